@@ -1,0 +1,3 @@
+from promptlog.cli import main
+
+main()

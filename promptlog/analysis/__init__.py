@@ -1,0 +1,1 @@
+"""Questions about requests, as functions with no interface of their own."""

@@ -1,0 +1,47 @@
+"""What an agent's module says about the prompts that it writes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+SectionKind = Literal["agent", "skills", "file", "context"]
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """A skill as a list gives it."""
+
+    id: str
+    name: str = ""
+    description: str = ""
+    location: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A stretch of a text that the agent wrote, and what it does to the skills and files in force."""
+
+    kind: SectionKind
+    name: str
+    """For a file, its path."""
+    start: int
+    end: int
+    action: Literal["add", "remove", "clear", "patch"] = "add"
+    """`clear` withdraws all of its kind, and then adds; `patch` applies `content` as a diff."""
+    skills: tuple[Listed, ...] = ()
+    content: str = ""
+    """A file's text without its heading."""
+
+
+def _nothing(text: str) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Dialect:
+    sections: Callable[[str], Iterable[Section]]
+    """Finds them in a text that the agent wrote. Where two overlap, the one that starts first stands."""
+    inserted: Callable[[str], Iterable[tuple[int, int, str]]] = _nothing
+    """Finds what the agent itself put in a user's message: start, end, and the text unwrapped."""
+    summary_openings: tuple[str, ...] = ()
+    """How the message begins that stands for a compacted history."""

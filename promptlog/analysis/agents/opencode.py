@@ -1,0 +1,136 @@
+"""OpenCode. It freezes the system prompt, and sends each later change to skills or instructions as a message."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from promptlog.analysis.agents import xml_skills
+from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+
+_GUIDANCE = "Skills provide specialized instructions and workflows for specific tasks."
+_SUPERSEDES = "The available skills have changed. This list supersedes the previous available skills list."
+_SKILLS = re.compile(
+    rf"(?P<list>(?P<supersedes>{re.escape(_SUPERSEDES)}\n)?{re.escape(_GUIDANCE)}\n(?:[^<\n].*\n){{0,5}}?"
+    r"(?:(?=<available_skills>)|No skills are currently available\.))"
+    rf"|(?P<bare>{re.escape(_SUPERSEDES)})\s*"
+    r"|(?P<added>New skills are available in addition to those previously listed:"
+    r"|The following skills have changed\. Each entry replaces the previously listed skill with the same ID:)"
+    r"|The following skill IDs are no longer available and must not be used: (?P<removed>.*)\."
+    r"|(?P<cleared>Skill guidance is no longer available\. Do not use any previously listed skill\.)"
+)
+_FILES = re.compile(
+    r"(?:New instructions apply from:\n|The instructions changed:\n)?Instructions from: (?P<whole>.+)(?:\n|\Z)"
+    r"|The instructions from (?P<patched>.+) changed\. Here's the diff:\n```diff\n"
+    r"|The instructions from (?P<removed>.+) no longer apply\.$"
+    r"|Previously loaded instructions no longer apply\.$",
+    re.MULTILINE,
+)
+_ENVIRONMENT = (
+    "Today's date: ",
+    "Today's date is now: ",
+    "Here is some useful information about the environment you are running in:\n",
+    "The environment you are running in is now:\n",
+)
+_DATE_AND_ENVIRONMENT = re.compile(
+    r"(?:Today's date(?: is now)?: .*(?:\n\n(?=Here is some useful|The environment you))?)?"
+    r"(?:(?:Here is some useful|The environment you).*\n<env>\n(?:[^<].*\n)*</env>)?"
+)
+_OTHERS = {
+    "Model": re.compile(r"# Your Model\n(?:- .*\n?)+"),
+    "Code Mode": re.compile(
+        r"# Code Mode\n\n(?s:.*?)(?=\n\n(?:Skills provide|Instructions from: |Today's date|<mcp_)|\Z)"
+    ),
+    "MCP servers": re.compile(r"<mcp_instructions>\n(?: .*\n)*</mcp_instructions>"),
+}
+_UPDATE = re.compile(r"<system-update>\n([^<>]*)\n</system-update>(?=\Z|\n<system-update>)")
+
+
+def _at_line_starts(pattern: re.Pattern[str], text: str, *openings: str) -> list[re.Match[str]]:
+    """Much faster than searching with the pattern, which has no literal to look for."""
+    starts = set()
+    for opening in openings:
+        start = text.find(opening)
+        while start >= 0:
+            if start == 0 or text[start - 1] == "\n":
+                starts.add(start)
+            start = text.find(opening, start + 1)
+    return [match for start in sorted(starts) if (match := pattern.match(text, start))]
+
+
+def _skills(text: str) -> Iterator[Section]:
+    for match in _at_line_starts(_SKILLS, text, "Skill", "The available skills", "New skills", "The following skill"):
+        section = Section("skills", "Skills", match.start(), match.end())
+        if match["removed"]:
+            yield replace(section, action="remove", skills=tuple(map(Listed, match["removed"].split(", "))))
+        elif match["added"]:
+            skills, end = xml_skills.read_entries(text, match.end())
+            yield replace(section, end=end, skills=skills)
+        else:
+            if text.startswith("<available_skills>", match.end()) and (
+                listed := next(xml_skills.lists(text, match.end()), None)
+            ):
+                section = replace(listed, start=match.start())
+            yield section if match["list"] and not match["supersedes"] else replace(section, action="clear")
+
+
+def _environment(text: str) -> Section | None:
+    """The last date and environment: an instruction file, which comes before them, may quote one."""
+    found = [match for match in _at_line_starts(_DATE_AND_ENVIRONMENT, text, *_ENVIRONMENT) if match[0]]
+    last = [match for match in found if match.end() == found[-1].end()]
+    return Section("context", "Date and environment", last[0].start(), last[0].end()) if last else None
+
+
+def _end_of_files(text: str, first: int, last: int, environment: Section | None) -> int:
+    """Files have no end marker. The date follows them; older releases put the skills there."""
+    if environment and environment.start > last:
+        return environment.start
+    if "<available_skills>" in text[:first]:
+        return len(text)
+    listed = next((found for found in xml_skills.lists(text, last) if found.end == len(text)), None)
+    guidance = text.rfind(f"\n{_GUIDANCE}\n", last)
+    return guidance + 1 if guidance >= 0 else listed.start if listed else len(text)
+
+
+def _files(text: str, environment: Section | None) -> Iterator[Section]:
+    found = _at_line_starts(
+        _FILES, text, "Instructions from", "The instructions", "New instructions", "Previously loaded"
+    )
+    # Files are set apart by a blank line, and those of a system prompt hold no updates, whatever they quote.
+    headings = found[:1] + [match for match in found[1:] if text.endswith("\n\n", 0, match.start())]
+    if headings and headings[0][0].startswith("Instructions from"):
+        headings = [match for match in headings if match[0].startswith("Instructions from")]
+    if not headings:
+        return
+    last = _end_of_files(text, headings[0].start(), headings[-1].start(), environment)
+    for match, end in zip(headings, [*(match.start() for match in headings[1:]), last], strict=True):
+        content = text[match.end() : end] if end == len(text) else text[match.end() : end].removesuffix("\n\n")
+        if match["whole"]:
+            yield Section("file", match["whole"], match.start(), end, content=content)
+        elif match["patched"]:
+            diff = content.partition("\n```")[0]
+            yield Section("file", match["patched"], match.start(), match.end() + len(diff) + 4, "patch", content=diff)
+        else:
+            yield Section(
+                "file", match["removed"] or "", match.start(), match.end(), "remove" if match["removed"] else "clear"
+            )
+
+
+def _sections(text: str) -> Iterator[Section]:
+    environment = _environment(text)
+    yield from _skills(text)
+    yield from _files(text, environment)
+    if environment:
+        yield environment
+    for name, pattern in _OTHERS.items():
+        if match := pattern.search(text):
+            yield Section("context", name, *match.span())
+
+
+def _updates(text: str) -> Iterator[tuple[int, int, str]]:
+    """A protocol with no later system role gets an update as a user's text, escaped, or added to the end of one."""
+    for match in _UPDATE.finditer(text) if text.endswith("</system-update>") else ():
+        if match.start() == 0 or text[match.start() - 1] == "\n":
+            yield *match.span(), match[1].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+DIALECT = Dialect(_sections, _updates, ("<conversation-checkpoint>",))

@@ -1,0 +1,51 @@
+"""The `<available_skills>` list that OpenCode, OpenClaw and others write. It is not XML: nothing in it is escaped."""
+
+import re
+from collections.abc import Iterator
+
+from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+
+_LIST = re.compile(r"<available_skills>(?=\s*(?:<skill>|</available_skills>))")
+_LIST_END = re.compile(r"\s*</available_skills>")
+_ENTRY = re.compile(r"\s*?([ \t]*)<skill>(\r?\n)?")
+_FIELD = re.compile(r"\s*<(\w+)>")
+
+
+def read_entries(text: str, position: int) -> tuple[tuple[Listed, ...], int]:
+    """The run of `<skill>` entries at `position`, and where it ends."""
+    entries = []
+    while opening := _ENTRY.match(text, position):
+        # An entry that is spread over lines ends on a line of its own, whatever its description holds.
+        end = text.find(f"\n{opening[1]}</skill>", opening.end() - 1) if opening[2] else -1
+        end = text.find("</skill>", end if end >= 0 else opening.end())
+        if end < 0:
+            break
+        fields = _fields(text[opening.end() : end])
+        if skill_id := fields.get("id") or fields.get("name"):
+            entries.append(Listed(skill_id, *(fields.get(key, "") for key in ("name", "description", "location"))))
+        position = end + len("</skill>")
+    return tuple(entries), position
+
+
+def _fields(entry: str) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    position = 0
+    while tag := _FIELD.match(entry, position):
+        closing = f"</{tag[1]}>"
+        end = entry.rfind(closing, tag.end()) if tag[1] == "description" else entry.find(closing, tag.end())
+        if end < 0:
+            break
+        fields.setdefault(tag[1], entry[tag.end() : end].strip())
+        position = end + len(closing)
+    return fields
+
+
+def lists(text: str, position: int = 0) -> Iterator[Section]:
+    while opening := _LIST.search(text, position):
+        skills, position = read_entries(text, opening.end())
+        if closing := _LIST_END.match(text, position):
+            position = closing.end()
+        yield Section("skills", "Skills", opening.start(), position, skills=skills)
+
+
+DIALECT = Dialect(lists)

@@ -1,0 +1,127 @@
+"""The skills in force in one request, after replaying the updates in its messages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from promptlog.analysis.agents.dialect import Listed
+from promptlog.analysis.calls import Exchange, exchanges
+from promptlog.analysis.statements import statements
+from promptlog.log.codec import decode_or_none
+from promptlog.model import Place, Prompt
+from promptlog.protocols.shapes import obj
+
+State = Literal["advertised", "name-only", "withdrawn", "absent"]
+Load = Literal["", "loaded", "failed", "lost"]
+
+_LOADERS = {"skill", "activate_skill", "load_skill", "use_skill"}
+_WRITERS = re.compile(r"write|edit|patch|replace|glob|grep|search|list", re.IGNORECASE)
+_PRUNED = re.compile(
+    r"\s*\[[^\]\n]*(?:cleared|pruned|truncated|removed|omitted|compacted)[^\]\n]*\]\s*\Z", re.IGNORECASE
+)
+_CONTENT = re.compile(r'<skill_content name="([^"\n]*)">\n')
+
+
+@dataclass(frozen=True)
+class Skill:
+    id: str
+    state: State = "absent"
+    listed: Listed | None = None
+    place: Place | None = None
+    """Where its state was last set."""
+    load: Load = ""
+    """`lost`: its text was in the conversation once, and is not now."""
+    load_place: Place | None = None
+    load_error: str = ""
+
+    @property
+    def offered(self) -> bool:
+        return self.state in ("advertised", "name-only")
+
+    @property
+    def loaded(self) -> bool:
+        return self.load == "loaded"
+
+
+def listed_skills(prompt: Prompt) -> dict[str, Skill]:
+    """Every skill that this request lists or withdraws, by id. Loads are not looked for."""
+    skills: dict[str, Skill] = {}
+    for statement in statements(prompt):
+        for section in statement.sections:
+            if section.kind != "skills":
+                continue
+            place = replace(statement.place, offset=statement.place.offset + section.start)
+            if section.action == "clear":
+                skills |= {key: replace(s, state="withdrawn", place=place) for key, s in skills.items() if s.offered}
+            for listed in section.skills:
+                if section.action == "remove":
+                    skills[listed.id] = replace(skills.get(listed.id, Skill(listed.id)), state="withdrawn", place=place)
+                else:
+                    skills[listed.id] = Skill(
+                        listed.id, "advertised" if listed.description else "name-only", listed, place
+                    )
+    return skills
+
+
+def skills_of(prompt: Prompt) -> dict[str, Skill]:
+    """Every skill that this request lists, withdraws or tries to load, by id."""
+    skills = listed_skills(prompt)
+    for skill_id, load, place, error in sorted(_loads(prompt, skills), key=lambda found: found[2].index):
+        skill = skills.get(skill_id, Skill(skill_id))
+        if not skill.loaded:  # Text that is in the conversation stays there, however a later try ends.
+            skills[skill_id] = replace(skill, load=load, load_place=place, load_error=error)
+    return dict(sorted(skills.items()))
+
+
+def near_misses(skill_id: str, skills: dict[str, Skill]) -> list[str]:
+    """The ids that the user may have meant."""
+    from rapidfuzz import fuzz, utils
+
+    def likeness(skill: Skill) -> float:
+        names = (skill.id, skill.listed.name if skill.listed else "")
+        return max(fuzz.WRatio(skill_id, name, processor=utils.default_process) for name in names)
+
+    ranked = sorted(((likeness(skill), skill.id) for skill in skills.values() if skill.id != skill_id), reverse=True)
+    return [name for score, name in ranked[:3] if score >= 70]
+
+
+def _loads(prompt: Prompt, skills: dict[str, Skill]) -> Iterator[tuple[str, Load, Place, str]]:
+    by_name = {skill.listed.name: skill.id for skill in skills.values() if skill.listed} | {key: key for key in skills}
+    for exchange in exchanges(prompt):
+        if exchange.result and exchange.result_place:
+            for name in _asked_for(exchange, skills):
+                text = exchange.result.text
+                load: Load = "failed" if exchange.failed else "lost" if _PRUNED.match(text) else "loaded"
+                # Loading by a display name fails, and says nothing of the skill that has that name.
+                yield (
+                    name if exchange.failed else by_name.get(name, name),
+                    load,
+                    exchange.result_place,
+                    _reason(text) if exchange.failed else "",
+                )
+    for index, message in enumerate(prompt.messages):
+        if message.role == "user" and "</skill_content>" in message.text:  # The user invoked it directly.
+            for name in _CONTENT.findall(message.text, 0, message.text.rfind("</skill_content>")):
+                if name in by_name:
+                    yield by_name[name], "loaded", Place("messages", index), ""
+
+
+def _asked_for(exchange: Exchange, skills: dict[str, Skill]) -> list[str]:
+    """A skill is loaded through a tool made for that, or by reading the file that the list names."""
+    call = exchange.call
+    if call and call.name.lower() in _LOADERS:
+        arguments = obj(decode_or_none(call.text))
+        names = (arguments.get(key) for key in ("id", "skill", "name", "command"))
+        return [name.removeprefix("/") for name in names if isinstance(name, str)][:1]
+    if call and "SKILL.md" in call.text and not _WRITERS.search(call.name):
+        path = re.sub(r"\\+", "/", call.text)
+        located = ((s.id, s.listed.location) for s in skills.values() if s.listed and s.listed.location)
+        return [key for key, location in located if "/".join(re.split(r"[\\/]", location)[-2:]) in path]
+    return []
+
+
+def _reason(text: str) -> str:
+    error = obj(decode_or_none(text)).get("error")
+    message = obj(error).get("message", error)
+    return (message if isinstance(message, str) else text).strip()[:300]

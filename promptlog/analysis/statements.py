@@ -1,0 +1,72 @@
+"""What the agent itself tells the model, as against what users and tools say, cut into sections."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.agents.dialect import Section
+from promptlog.model import Message, Place, Prompt
+
+SYSTEM_ROLES = ("system", "developer")
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    place: Place
+    text: str
+    """Unwrapped and unescaped, where a protocol made the agent put it in a user's message."""
+    length: int
+    """How much of the part it takes, from `place.offset`."""
+
+    @property
+    def sections(self) -> tuple[Section, ...]:
+        return sections_of(self.text)
+
+    def text_of(self, section: Section) -> str:
+        return self.text[section.start : section.end]
+
+
+def statements(prompt: Prompt) -> Iterator[Statement]:
+    """In the order in which they take effect."""
+    for index, tool in enumerate(prompt.tools):
+        if "skill" in tool.name.lower():
+            yield Statement(Place("tools", index), tool.description, len(tool.description))
+    for index, block in enumerate(prompt.system):
+        yield Statement(Place("system", index), block.text, len(block.text))
+    for index, message in enumerate(prompt.messages):
+        if message.role != "assistant" and message.text:
+            yield from statements_in(message, index, prompt)
+
+
+def statements_in(message: Message, index: int, prompt: Prompt) -> Iterator[Statement]:
+    for number, part in enumerate(message.parts):
+        if part.kind != "text" or part.text in prompt.typed:
+            continue
+        if message.role in SYSTEM_ROLES:
+            yield Statement(Place("messages", index, number), part.text, len(part.text))
+        elif message.role == "user":
+            for start, end, text in sorted(found for dialect in DIALECTS for found in dialect.inserted(part.text)):
+                yield Statement(Place("messages", index, number, start), text, end - start)
+
+
+@lru_cache(maxsize=256)
+def sections_of(text: str) -> tuple[Section, ...]:
+    """All of `text` but blank stretches, in order. What no dialect knows is the agent's own prompt."""
+    found = sorted((section for dialect in DIALECTS for section in dialect.sections(text)), key=lambda s: s.start)
+    sections, position = [], 0
+    for section in (*found, Section("agent", "", len(text), len(text))):
+        if section.start >= position:
+            if text[position : section.start].strip():
+                sections.append(Section("agent", "Agent prompt", position, section.start))
+            if section.end > section.start:
+                sections.append(section)
+            position = section.end
+    return tuple(sections)
+
+
+def is_compacted(prompt: Prompt) -> bool:
+    """Whether the history opens with a summary that stands for earlier messages."""
+    openings = tuple(opening for dialect in DIALECTS for opening in dialect.summary_openings)
+    texts = (part.text for message in prompt.messages[:24] if message.role != "tool" for part in message.parts)
+    return any(text.startswith(openings) for text in texts)

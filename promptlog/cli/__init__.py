@@ -1,0 +1,114 @@
+"""The `promptlog` command. To add one, write it in a module of this package and list it in COMMANDS."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from promptlog.errors import PromptlogError
+
+# Name: its module, and its line in the help. A module loads only when its command runs.
+COMMANDS = {
+    "Read": {
+        "tui": ("browse", "Browse the log."),
+        "sessions": ("listings", "List sessions, subagents under their parent."),
+        "requests": ("listings", "List requests, oldest first."),
+        "show": ("show", "Print a request, or one part of it."),
+    },
+    "Ask": {
+        "diff": ("diff", "Compare two requests."),
+        "skill": ("checks", "Was a skill advertised?"),
+        "check": ("checks", "Did a skill, file, tool or text reach the model?"),
+        "explain": ("explain", "What changed, why the cache missed, what is wrong, what fills the context."),
+        "search": ("search", "Find text anywhere in the log."),
+        "stats": ("stats", "Counts, sizes, tokens and cost."),
+    },
+    "Capture": {
+        "install": ("install", "Add the capture plugin to an agent."),
+        "uninstall": ("install", "Remove that plugin."),
+        "run": ("proxy", "Run any agent, and capture its requests."),
+        "proxy": ("proxy", "Capture through a local reverse proxy."),
+        "doctor": ("upkeep", "Why is nothing logged?"),
+        "clear": ("upkeep", "Delete the log and its backup."),
+    },
+    "Share": {
+        "export": ("export", "Write requests out, redacted, as NDJSON, Markdown or daily files."),
+        "recall": ("recall", "Look through this project's past sessions."),
+        "mcp": ("recall", "Serve the recall tools to an agent on stdio."),
+    },
+}
+_MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"promptlog.cli.{_MODULES[cmd_name]}"), cmd_name) if cmd_name in _MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, group in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), summary) for name, (_, summary) in group.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        """Exit 1 means "no", so nothing that goes wrong may end with it."""
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(130)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except PromptlogError as error:
+            _fail(ctx, str(error))
+        except OSError as error:
+            _fail(ctx, f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        except MemoryError:
+            _fail(ctx, "out of memory")
+        except Exception as error:
+            from promptlog.present.crash import crash_report
+
+            _fail(ctx, crash_report(error))
+
+
+def _fail(ctx: click.Context, message: str) -> NoReturn:
+    from promptlog.present.safe import printable
+
+    click.echo(f"promptlog: {printable(message)}", err=True)
+    ctx.exit(2)
+
+
+@click.group(
+    "promptlog",
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="promptlog")
+@click.pass_context
+def cli(ctx: click.Context) -> None:
+    """See what your coding agent really sent to the model.
+
+    Exit 0 is yes or same, 1 is no or different, 2 is an error. Try: promptlog tui --demo
+    """
+    if ctx.invoked_subcommand is None:
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            ctx.invoke(import_module("promptlog.cli.browse").tui)
+        else:
+            click.echo(ctx.get_help())
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    cli(prog_name="promptlog")

@@ -1,0 +1,84 @@
+"""The options that commands share, and opening the log that they name."""
+
+import gc
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from promptlog.cli.output import Progress, notice
+from promptlog.demo import DEMO_LOG
+from promptlog.sources import damage_notice, open_timeline, require_files
+from promptlog.sources.selection import Selection
+from promptlog.sources.timeline import Timeline
+
+Command = Callable[..., Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+assembled_option = click.option(
+    "--assembled", "view", flag_value="assembled", default=None, help="Use the prompt as assembled, not as sent."
+)
+session_option = click.option("--session", metavar="ID", help="Make `last` the newest request of this session.")
+request_option = click.option("--request", "ref", metavar="REF", default="last", show_default=True, help="The request.")
+
+_SELECTION = {
+    "session": ("ID", "Only this session; a unique start or end of its id will do."),
+    "kind": ("KIND", "Only context, compaction, generate or title requests."),
+    "agent": ("NAME", "Only this agent."),
+    "model": ("TEXT", "Only models with this in their provider/id."),
+    "since": ("TIME", "From this time on: ISO-8601 (local unless it names a zone), or an age such as 2h."),
+    "until": ("TIME", "Up to this time."),
+}
+_KINDS = click.Choice(["context", "primary", "compaction", "generate", "title"])
+
+
+def log_options(command: Command) -> Command:
+    """Adds --log and --demo, and passes `logs`: the paths, or none for the configured log."""
+
+    @click.option(
+        "--log",
+        "logs",
+        multiple=True,
+        type=click.Path(path_type=Path, readable=False),
+        help="Read this log, with its .1 backup. May be repeated.",
+    )
+    @click.option("--demo", is_flag=True, help="Read the demo log.")
+    @wraps(command)
+    def with_logs(*args: Any, logs: Sequence[Path], demo: bool, **options: Any) -> Any:
+        return command(*args, logs=[*logs, DEMO_LOG] if demo else list(logs), **options)
+
+    return with_logs
+
+
+def selection_options(command: Command) -> Command:
+    """Adds the filters of a listing, and passes `selection`."""
+
+    @wraps(command)
+    def with_selection(*args: Any, **options: Any) -> Any:
+        selection = Selection(**{name: options.pop(name) for name in _SELECTION})
+        return command(*args, selection=selection, **options)
+
+    decorated: Command = with_selection
+    for name, (metavar, text) in reversed(_SELECTION.items()):
+        decorated = click.option(f"--{name}", metavar=metavar, help=text, type=_KINDS if name == "kind" else str)(
+            decorated
+        )
+    return decorated
+
+
+def read_logs(logs: Sequence[Path]) -> Timeline:
+    """Scan the logs, with progress if that takes a while, and name their damage on stderr."""
+    timeline = open_timeline(logs)
+    require_files(timeline)
+    gc.disable()  # The scan makes many objects and no garbage.
+    try:
+        with Progress("Reading", timeline.size) as progress:
+            timeline.refresh(progress.advance)
+    finally:
+        gc.freeze()
+        gc.enable()
+    if damage := damage_notice(timeline):
+        notice(damage)
+    return timeline

@@ -1,0 +1,1 @@
+"""Requests written out in other formats."""

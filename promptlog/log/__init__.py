@@ -1,0 +1,1 @@
+"""The log file: its records, settings, writer, scanner and follower."""

@@ -1,0 +1,52 @@
+"""A log and its backup, followed through rotation, truncation and deletion."""
+
+from pathlib import Path
+
+from promptlog.errors import Unreadable
+from promptlog.log.records import Damage, Record
+from promptlog.log.scanner import Advance, LogFile
+from promptlog.log.settings import backup_of
+
+
+class Follower:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._files: list[LogFile] = []
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (backup_of(self.path), self.path) if path.exists()]
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for file in self._files for record in file.records]
+
+    @property
+    def damage(self) -> list[Damage]:
+        return [damage for file in self._files for damage in file.damage]
+
+    def refresh(self, advance: Advance) -> bool:
+        changed = False
+        # A rotation between the scans of the two files hides one of them, so look until a look finds them in place.
+        for _ in range(5):
+            changed |= self._look(advance)
+            paths = self.paths
+            if len(paths) == len(self._files) and all(f.lives_at(f.path) or not f.scanned for f in self._files):
+                break
+        return changed
+
+    def _look(self, advance: Advance) -> bool:
+        files, grew = [], False
+        for path in self.paths:
+            file = next((known for known in self._files if known not in files and known.lives_at(path)), LogFile(path))
+            file.path = path
+            try:
+                grew |= file.scan(advance)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+            files.append(file)
+        lost = any(file.scanned and file not in files for file in self._files)
+        self._files = files
+        return grew or lost

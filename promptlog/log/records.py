@@ -1,0 +1,144 @@
+"""A record as the reader keeps it: its small fields, and where the rest is."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from promptlog.errors import BadJson
+from promptlog.log import times
+from promptlog.model import Json, Usage
+from promptlog.model.reply import is_amount
+
+RecordType = Literal["assembled", "http", "response"]
+_TYPES: dict[str, RecordType] = {"assembled": "assembled", "http": "http", "response": "response"}
+
+
+class Who(NamedTuple):
+    """The fields that repeat from record to record, kept once. A missing one is ""."""
+
+    kind: str
+    """As in `assembled`: `primary` is read as `context`."""
+    session_id: str
+    agent: str
+    provider: str
+    model: str
+    variant: str
+    parent_id: str
+    title: str
+    directory: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The small fields of a `response` record."""
+
+    status: int | None
+    duration_ms: float | None
+    first_byte_ms: float | None
+    error: str
+    usage: Usage | None
+
+
+@dataclass(frozen=True, slots=True)
+class Damage:
+    path: Path
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path.name} line {self.line}: {self.reason}"
+
+
+class Store(Protocol):
+    """Where records' text lives. Both methods raise Unreadable."""
+
+    path: Path
+
+    def read(self, record: "Record") -> bytes:
+        """The record as JSON in the log's format. Unchecked: show only what `load` gives."""
+
+    def load(self, record: "Record", raw: bytes | None = None) -> dict[str, Json]:
+        """Parse the record, or `raw` in its place, and make sure that it is still this record."""
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    type: RecordType
+    at: str
+    who: Who
+    request_id: str
+    outcome: Outcome | None
+    store: Store
+    offset: int
+    size: int
+    line: int
+
+    def load(self) -> dict[str, Json]:
+        return self.store.load(self)
+
+    def is_described_by(self, fields: Json) -> bool:
+        other = make_record(fields, self.store, self.offset, self.size, self.line)
+        return other is not None and other._identity() == self._identity()
+
+    def _identity(self) -> tuple[str, ...]:
+        return self.type, self.at, self.who.session_id, self.who.kind, self.request_id
+
+
+def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -> Record | None:
+    """None for a record of a type that we do not know. Raises BadJson for what is no record at all."""
+    try:
+        kind_of_record = _TYPES.get(fields["type"])
+    except (KeyError, TypeError):
+        raise BadJson("not a log record: it has no type") from None
+    if kind_of_record is None:
+        return None
+    get = fields.get
+    at, model, request_id = get("at"), get("model"), get("requestID", "")
+    if type(at) is not str or len(at) != 24 or at[10::13] != "TZ":
+        at = times.normalise(at)
+    if type(model) is not dict:
+        model = {"id": model}
+    values = (
+        get("kind"),
+        get("sessionID"),
+        get("agent"),
+        model.get("providerID"),
+        model.get("id"),
+        model.get("variant"),
+        get("parentID"),
+        get("title"),
+        get("directory"),
+        get("url"),
+    )
+    try:
+        who = _who(values)
+    except TypeError:
+        who = _who(tuple(map(_word, values)))
+    if type(request_id) is not str:
+        request_id = _word(request_id)
+    outcome = _outcome(fields) if kind_of_record == "response" else None
+    return Record(kind_of_record, at, who, request_id, outcome, store, offset, size, line)
+
+
+@lru_cache(maxsize=1024)
+def _who(values: tuple[Json, ...]) -> Who:
+    kind, session_id, *rest = [value if type(value) is str else _word(value) for value in values]
+    return Who("context" if kind == "primary" else kind, session_id or "unknown", *rest)
+
+
+def _word(value: Json) -> str:
+    return str(value) if type(value) in (str, int) else ""
+
+
+def _outcome(fields: Json) -> Outcome:
+    status, duration, first_byte = (
+        value if is_amount(value := fields.get(key)) else None for key in ("status", "durationMs", "firstByteMs")
+    )
+    error = fields.get("error") or ""
+    if isinstance(error, dict):
+        error = error.get("message") or error
+    return Outcome(
+        int(status) if status else None, duration, first_byte, str(error), Usage.from_json(fields.get("usage"))
+    )

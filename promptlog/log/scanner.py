@@ -1,0 +1,176 @@
+"""One file of a log: its records by offset, kept true while the file grows, moves or shrinks."""
+
+import codecs
+import io
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from promptlog.errors import BadJson, Unreadable
+from promptlog.log import codec, heads, spread
+from promptlog.log.lines import SHORT, find_lines, read_at
+from promptlog.log.records import Damage, Record, make_record
+from promptlog.log.settings import backup_of
+from promptlog.model import Json
+
+Advance = Callable[[int], None]
+"""Told how many more bytes were scanned. It may raise to stop the scan."""
+
+# Parsing this much whole takes no visible time, and finds damage in the middle of a line at once.
+_THOROUGH_BYTES = 8 * 2**20
+_MARK = 256
+
+
+class LogFile:
+    """Opens the file for each read, because Windows cannot rotate a file that is held open."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.records: list[Record] = []
+        self.scanned = 0
+        self._damage: dict[int, tuple[int, str]] = {}
+        self._resume, self._line = 0, 1
+        self._inode = 0
+        self._marks = (b"", b"")
+        self._copy: bytes | None = None
+        self._copied: tuple[int, int] | None = None
+
+    @property
+    def damage(self) -> list[Damage]:
+        return [Damage(self.path, line, reason) for _, (line, reason) in sorted(self._damage.items())]
+
+    def lives_at(self, path: Path) -> bool:
+        """Whether `path` holds all that was scanned. An inode alone does not tell: file systems reuse them."""
+        try:
+            status = path.stat()
+            if self._copy is not None:
+                return path == self.path and self._copied in (None, (status.st_size, status.st_mtime_ns))
+            with path.open("rb") as file:
+                return status.st_ino == self._inode and self.scanned > 0 and self._read_marks(file) == self._marks
+        except OSError:
+            return False
+
+    def scan(self, advance: Advance, last_bytes: int | None = None) -> bool:
+        """Read what was added since the last scan, and say if there was any. `last_bytes` skips to the end."""
+        with self._open_to_scan() as file:
+            end = file.seek(0, os.SEEK_END)
+            if end <= self.scanned:
+                return False
+            first = read_at(file, 0, _MARK)
+            if first.startswith(b"\x1f\x8b"):
+                raise Unreadable(f"{self.path} is compressed with gzip: decompress it first")
+            if not self._resume and first.startswith(codecs.BOM_UTF8):
+                self._resume = len(codecs.BOM_UTF8)
+            self._damage.pop(self._resume, None)
+            if spread.is_spread(first.removeprefix(codecs.BOM_UTF8)):
+                if last_bytes is None:
+                    self._scan_spread(file, end, advance)
+            else:
+                self._resume = max(self._resume, end - (last_bytes or end))
+                self._scan_lines(file, end, advance)
+            self.scanned = end
+            self._marks = self._read_marks(file)
+        return True
+
+    def read(self, record: Record) -> bytes:
+        if self._copy is not None:
+            return self._copy[record.offset : record.offset + record.size]
+        for path in (self.path, backup_of(self.path)):
+            try:
+                with path.open("rb") as file:
+                    if os.fstat(file.fileno()).st_ino == self._inode:
+                        return read_at(file, record.offset, record.size)
+            except OSError:
+                continue
+        raise self._gone(record)
+
+    def load(self, record: Record, raw: bytes | None = None) -> dict[str, Json]:
+        try:
+            fields: dict[str, Json] = codec.decode(self.read(record) if raw is None else raw)
+            if record.is_described_by(fields):
+                return fields
+        except BadJson as error:
+            if self.lives_at(self.path) or self.lives_at(backup_of(self.path)):
+                if raw is None:
+                    self._damage[record.offset] = (record.line, str(error))
+                raise Unreadable(f"{self.path.name} line {record.line} is damaged: {error}") from None
+        raise self._gone(record)
+
+    def _gone(self, record: Record) -> Unreadable:
+        return Unreadable(f"the record that was at {self.path.name} line {record.line} is no longer in the log")
+
+    @contextmanager
+    def _open_to_scan(self) -> Iterator[BinaryIO]:
+        if self._copy is None:
+            with self.path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                if self.scanned and status.st_ino != self._inode:  # Rotated this instant; the next look finds it.
+                    yield io.BytesIO()
+                    return
+                self._inode = status.st_ino
+                first = file.peek(4)[:4]
+                wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+                if file.seekable() and not wide:
+                    yield file
+                    return
+                # A pipe has no offsets, and those of UTF-16 (PowerShell's `>`) are of no use to a JSON parser.
+                self._copied = (status.st_size, status.st_mtime_ns) if file.seekable() else None
+                self._copy = file.read().decode(json.detect_encoding(first), "replace").encode()
+        yield io.BytesIO(self._copy)
+
+    def _read_marks(self, file: BinaryIO) -> tuple[bytes, bytes]:
+        size = min(_MARK, self.scanned)
+        return read_at(file, 0, size), read_at(file, self.scanned - size, size)
+
+    def _scan_lines(self, file: BinaryIO, end: int, advance: Advance) -> None:
+        thorough = end - self._resume <= _THOROUGH_BYTES
+        keep, loads, told = self.records.append, orjson.loads, self._resume
+        for batch in find_lines(file, self._resume, end):
+            for line, (offset, size, text) in enumerate(batch, self._line):
+                if text is None or thorough:
+                    self._take(file, offset, size, line, skim=size > SHORT and not thorough)
+                    continue
+                try:
+                    if record := make_record(loads(text), self, offset, size, line):
+                        keep(record)
+                except ValueError:
+                    self._take(file, offset, size, line)
+            if batch:
+                self._line += len(batch)
+                self._resume = offset + size + 1
+                if self._resume > end:  # No newline yet: a writer may still be at work on this line.
+                    self._line -= 1
+                    self._resume = offset if offset in self._damage else end
+                advance(offset + size - told)
+                told = offset + size
+
+    def _scan_spread(self, file: BinaryIO, end: int, advance: Advance) -> None:
+        for offset, size, line in spread.find_values(file, self._resume, end, self._line):
+            self._take(file, offset, size, line)
+            advance(offset + size - self._resume)
+            self._resume, self._line = offset, line
+            if offset not in self._damage:
+                self._resume += size
+                self._line += read_at(file, offset, size).count(b"\n")
+
+    def _take(self, file: BinaryIO, offset: int, size: int, line: int, skim: bool = False) -> None:
+        try:
+            if size > codec.MAX_BYTES:
+                raise BadJson(f"longer than {codec.MAX_BYTES // 2**20} MiB")
+            fields = heads.small_fields(file, offset, size) if skim else None
+            if fields is None:
+                text = read_at(file, offset, size)
+                # Joined files bring their BOMs along; truncation under a writer leaves NULs before its next line.
+                bare = text.lstrip(b"\0").removeprefix(codecs.BOM_UTF8)
+                if not bare or bare.isspace():
+                    return
+                offset, size, fields = offset + size - len(bare), len(bare), codec.decode(bare)
+            if record := make_record(fields, self, offset, size, line):
+                self.records.append(record)
+        except BadJson as error:
+            self._damage[offset] = (line, str(error))

@@ -1,0 +1,118 @@
+"""What a model is given."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+Json = Any
+View = Literal["sent", "assembled"]
+PartKind = Literal["text", "reasoning", "call", "result", "media", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One piece of a message. `text` is a call's arguments as JSON, and empty for media."""
+
+    kind: PartKind
+    text: str = ""
+    name: str = ""
+    """The tool of a call or result, the file of media, the wire's type of an `other` part."""
+    call_id: str = ""
+    error: bool = False
+    server: bool = False
+    """The provider runs this tool itself, so the agent owes no result."""
+    media_type: str = ""
+    data: str = field(default="", repr=False)
+    """What the model gets but a person cannot read: base64, a media URL, a reasoning signature."""
+    media: tuple["Part", ...] = ()
+    """Images and files inside a tool's result."""
+
+    @property
+    def media_bytes(self) -> int | None:
+        """The size of inline media; None when it is given by reference."""
+        if not self.data or ":" in self.data[:16]:
+            return None
+        return len(self.data) * 3 // 4 - self.data[-2:].count("=")
+
+
+@dataclass(frozen=True)
+class Message:
+    """Two messages are equal when the model reads the same in both; `raw` has the wire's spelling."""
+
+    role: str
+    parts: tuple[Part, ...]
+    raw: Json = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def text(self) -> str:
+        """The visible text, without reasoning or tool traffic."""
+        return "\n".join(part.text for part in self.parts if part.kind == "text")
+
+    @cached_property
+    def chars(self) -> int:
+        return sum(len(part.text) for part in self.parts)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.role, self.parts))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One part of the system prompt."""
+
+    text: str
+    raw: Json = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A tool on offer. The assembled view knows only its name."""
+
+    name: str
+    description: str = ""
+    schema: Json = field(default=None, hash=False)
+    group: str = ""
+    """The namespace or server that the wire names for it."""
+    raw: Json = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where something stands in a prompt. Indexes count from 0, and from 1 when shown."""
+
+    section: Literal["system", "messages", "tools", "params", "response"]
+    index: int = 0
+    part: int = 0
+    offset: int = 0
+
+    def __str__(self) -> str:
+        nouns = {"system": "system block", "messages": "message", "tools": "tool"}
+        return f"{nouns[self.section]} {self.index + 1}" if self.section in nouns else self.section
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """One view of a request: as it was sent, or as the agent assembled it."""
+
+    view: View
+    protocol: str
+    system: tuple[Block, ...] = ()
+    messages: tuple[Message, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    params: Mapping[str, Json] = field(default_factory=dict)
+    held_by_server: str = ""
+    """The parameter that points to context which is not in this request, if there is one."""
+    wire: Mapping[str, Json] = field(default_factory=dict, repr=False)
+    """How the body spelled `system` and `tools`, for differences that the values above hide."""
+    typed: frozenset[str] = field(default=frozenset(), repr=False)
+    """Texts that look like the agent's own updates, but which the assembled record shows a user wrote."""
+
+    def parts(self) -> Iterator[tuple[Place, Message, Part]]:
+        for index, message in enumerate(self.messages):
+            for number, part in enumerate(message.parts):
+                yield Place("messages", index, number), message, part

@@ -1,0 +1,77 @@
+"""What a model gave back."""
+
+from dataclasses import dataclass
+
+from promptlog.model.prompt import Json, Part
+
+_FIELDS = {
+    "input": "input",
+    "output": "output",
+    "cacheRead": "cache_read",
+    "cacheWrite": "cache_write",
+    "reasoning": "reasoning",
+    "cacheWrite1h": "cache_write_1h",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens. `input` includes cache reads and writes; `output` includes reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+    cost: float | None = None
+    """US dollars, when the provider says."""
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, at a higher price."""
+
+    @property
+    def uncached(self) -> int:
+        return max(0, self.input - self.cache_read - self.cache_write)
+
+    @property
+    def cache_share(self) -> float:
+        return min(1.0, self.cache_read / self.input) if self.input else 0.0
+
+    def to_json(self) -> dict[str, Json]:
+        counts = {key: getattr(self, name) for key, name in _FIELDS.items()}
+        if not self.cache_write_1h:
+            del counts["cacheWrite1h"]
+        return counts if self.cost is None else {**counts, "cost": self.cost}
+
+    @classmethod
+    def from_json(cls, value: Json) -> "Usage | None":
+        if not isinstance(value, dict):
+            return None
+        counts = {name: int(value[key]) for key, name in _FIELDS.items() if is_amount(value.get(key))}
+        return cls(**counts, cost=value["cost"] if is_amount(value.get("cost")) else None) if counts else None
+
+
+def is_amount(value: Json) -> bool:
+    """Whether a value from a log can stand as a count, a duration or a price."""
+    return type(value) in (int, float) and 0 <= value < 2**53
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The first choice of a response, whether it came whole or as a stream."""
+
+    parts: tuple[Part, ...] = ()
+    stop: str = ""
+    error: str = ""
+    usage: Usage | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if part.kind == "text")
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(part.text for part in self.parts if part.kind == "reasoning")
+
+    @property
+    def calls(self) -> tuple[Part, ...]:
+        return tuple(part for part in self.parts if part.kind == "call")

@@ -1,0 +1,1 @@
+"""Answers laid out as text, for the command line and the browser alike."""

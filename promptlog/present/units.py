@@ -1,0 +1,49 @@
+"""Numbers and times as people read them."""
+
+from promptlog.log.times import moment_of
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def compact(number: float) -> str:
+    for limit, unit in ((999_950, "M"), (1000, "k")):
+        if number >= limit:
+            return f"{number / (10**6 if unit == 'M' else 1000):.1f}{unit}"
+    return str(round(number))
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.1f} {unit}" if count < 10 and unit != "B" else f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return ""
+    seconds = milliseconds / 1000
+    if seconds < 1:
+        return f"{milliseconds:.0f}ms"
+    minutes = round(seconds) // 60
+    return (
+        f"{seconds:.1f}s"
+        if seconds < 60
+        else f"{minutes}m{round(seconds) % 60:02}s"
+        if minutes < 60
+        else f"{minutes // 60}h{minutes % 60:02}m"
+    )
+
+
+def dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.2f}" if amount >= 10 else f"${amount:.4f}"
+
+
+def local_time(at: str, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    try:
+        return moment.astimezone().strftime(form) if (moment := moment_of(at)) else "?"
+    except (OverflowError, OSError, ValueError):
+        return "?"

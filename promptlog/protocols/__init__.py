@@ -1,0 +1,60 @@
+"""Wire protocols, read into the model. To add one, write its module and list it in PROTOCOLS."""
+
+from collections.abc import Sequence
+
+from promptlog.log.codec import decode_or_none
+from promptlog.model import Json, Message, Part, Prompt, Reply
+from promptlog.protocols import anthropic, bedrock, chat, gemini, responses, shapes
+from promptlog.protocols.events import split_events
+from promptlog.protocols.shapes import Protocol
+
+# When the URL does not tell, the first whose shape fits wins; chat fits the most.
+PROTOCOLS = (gemini.PROTOCOL, responses.PROTOCOL, bedrock.PROTOCOL, anthropic.PROTOCOL, chat.PROTOCOL)
+RAW = "raw"
+
+
+def protocol_of_url(url: str) -> Protocol | None:
+    path = url.partition("#")[0].partition("?")[0].rstrip("/")
+    return next((protocol for protocol in PROTOCOLS if path.endswith(protocol.paths)), None)
+
+
+def detect(url: str, body: Json) -> Protocol | None:
+    if not isinstance(body, dict):
+        return None
+    protocol = protocol_of_url(url)
+    if protocol and (isinstance(body.get(protocol.history), list) or protocol.fits(body)):
+        return protocol
+    if protocol is responses.PROTOCOL and (isinstance(body.get("input"), str) or body.get("prompt")):
+        return protocol
+    return next((protocol for protocol in PROTOCOLS if protocol.fits(body)), None)
+
+
+def read_history(protocol: Protocol, items: Sequence[Json]) -> list[Message]:
+    return [
+        protocol.message(item)
+        if isinstance(item, dict)
+        else Message("user", (Part("text", item) if isinstance(item, str) else shapes.other(item),), item)
+        for item in items
+    ]
+
+
+def raw_prompt(body: Json) -> Prompt:
+    """A body of no known protocol: all of it counts as parameters, so a diff still misses nothing."""
+    return Prompt("sent", RAW, params=body if isinstance(body, dict) else {"body": body})
+
+
+def parse_request(url: str, text: str | bytes) -> Prompt:
+    """Read a request body. One of no known protocol, or that is not JSON, gives a `raw` prompt."""
+    body = decode_or_none(text)
+    if protocol := detect(url, body):
+        return protocol.prompt(body, url, read_history(protocol, shapes.seq(body.get(protocol.history))))
+    return raw_prompt(body if body is not None else text if isinstance(text, str) else text.decode(errors="replace"))
+
+
+def parse_reply(text: str, protocol: Protocol | None = None) -> Reply:
+    """Read a response body, whole or streamed. Without a protocol, the one that makes the most of it wins."""
+    events = split_events(text)
+    if protocol and (reply := protocol.reply(events)) != Reply():
+        return reply
+    replies = [candidate.reply(events) for candidate in (chat.PROTOCOL, *PROTOCOLS)]
+    return max(replies, key=lambda r: (bool(r.parts), r.usage.input if r.usage else 0, bool(r.error), bool(r.stop)))

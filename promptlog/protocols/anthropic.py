@@ -1,0 +1,114 @@
+"""Anthropic's Messages API, also as Bedrock and Vertex host it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from promptlog.log.codec import decode_or_none
+from promptlog.model import Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.protocols import shapes
+from promptlog.protocols.shapes import Object, count, obj, objects, string
+
+
+def _attachment(item: Object) -> Part:
+    source = obj(item.get("source"))
+    if source.get("type") == "text":
+        return Part("text", string(source.get("data")))
+    if source.get("type") == "content":
+        return Part("text", shapes.result(shapes.parts_of(source.get("content"), _part), None).text)
+    data = source.get("data") or source.get("url") or shapes.stored(source.get("file_id"))
+    return shapes.media(data, source.get("media_type") or item["type"], item.get("title"))
+
+
+def _part(item: Object) -> Part:
+    kind = string(item.get("type"))
+    if kind == "text":
+        return Part("text", string(item.get("text")))
+    if kind.endswith("tool_use"):
+        name, call_id = string(item.get("name")), string(item.get("id"))
+        return Part("call", string(item.get("input")), name, call_id, server=kind != "tool_use")
+    if kind.endswith("tool_result"):
+        content = shapes.parts_of(item.get("content"), _part)
+        error = item.get("is_error") is True
+        return shapes.result(content, item.get("tool_use_id"), error=error, server=kind != "tool_result")
+    if kind in ("thinking", "redacted_thinking"):
+        return Part("reasoning", string(item.get("thinking")), data=string(item.get("signature") or item.get("data")))
+    if kind in ("image", "document"):
+        return _attachment(item)
+    return shapes.other(item)
+
+
+def _message(item: Object) -> Message:
+    return Message(string(item.get("role")), shapes.parts_of(item.get("content"), _part), item)
+
+
+def _tool(item: Object) -> Tool:
+    name, server = string(item.get("name") or item.get("type")), string(item.get("mcp_server_name"))
+    return Tool(name, string(item.get("description")), item.get("input_schema"), server, item)
+
+
+def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
+    return Prompt(
+        "sent",
+        "anthropic",
+        shapes.blocks_of(body.get("system"), _part),
+        tuple(history),
+        tuple(map(_tool, objects(body.get("tools")))),
+        shapes.without(body, "system", "messages", "tools"),
+        wire={"system": shapes.only(body, "system"), "tools": shapes.only(body, "tools")},
+    )
+
+
+def _usage(usage: Object) -> Usage:
+    # Server-side compaction is billed, but left out of the top-level counts.
+    passes = [usage, *(step for step in objects(usage.get("iterations")) if step.get("type") == "compaction")]
+    fresh, output, read, written = (
+        sum(count(step.get(f"{key}_tokens")) for step in passes)
+        for key in ("input", "output", "cache_read_input", "cache_creation_input")
+    )
+    thinking = count(obj(usage.get("output_tokens_details")).get("thinking_tokens"))
+    for_an_hour = count(obj(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return Usage(fresh + read + written, output, read, written, thinking, cache_write_1h=for_an_hour)
+
+
+def _finished(block: Object, deltas: list[Object]) -> Part:
+    part = _part(block)
+    text = "".join(
+        string(d.get("text") or d.get("thinking") or d.get("partial_json") or d.get("content")) for d in deltas
+    )
+    if part.kind == "call":
+        return replace(part, text=string(decode_or_none(text)) or text or part.text)
+    return replace(part, text=part.text + text)
+
+
+def _reply(events: list[Object]) -> Reply:
+    blocks: dict[int, tuple[Object, list[Object]]] = {}
+    usage: Object = {}
+    stop = ""
+    for event in events:
+        state = obj(event.get("message")) or event
+        index = count(event.get("index"))
+        blocks.update((number, (block, [])) for number, block in enumerate(objects(state.get("content"))))
+        if event.get("type") == "content_block_start":
+            blocks[index] = (obj(event.get("content_block")), [])
+        elif event.get("type") == "content_block_delta" and index in blocks:
+            blocks[index][1].append(obj(event.get("delta")))
+        # Later counts are running totals, so they replace earlier ones.
+        usage.update((key, value) for key, value in obj(state.get("usage")).items() if value is not None)
+        stop = string(state.get("stop_reason") or obj(event.get("delta")).get("stop_reason")) or stop
+    parts = tuple(_finished(*block) for block in blocks.values())
+    return Reply(parts, stop, shapes.first_error(events), _usage(usage) if usage else None)
+
+
+def _fits(body: Object) -> bool:
+    kinds = (part.get("type") for item in objects(body.get("messages")) for part in objects(item.get("content")))
+    return "messages" in body and (
+        "system" in body
+        or "anthropic_version" in body
+        or any("input_schema" in tool for tool in objects(body.get("tools")))
+        or any(kind in ("tool_use", "tool_result", "image") for kind in kinds)
+    )
+
+
+PROTOCOL = shapes.Protocol(
+    "anthropic", "messages", ("/v1/messages", "/messages/count_tokens"), _fits, _message, _prompt, _reply
+)

@@ -1,0 +1,104 @@
+"""Amazon Bedrock's Converse API. A stream is read as one `{eventType: payload}` object for each event."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from promptlog.model import Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.protocols import shapes
+from promptlog.protocols.shapes import Object, count, obj, objects, string
+
+
+def _part(item: Object) -> Part | None:
+    kind, value = next(iter(item.items()), ("", None))
+    inner = obj(value)
+    match kind:
+        case "cachePoint":
+            return None
+        case "text" | "json":
+            return Part("text", string(value))
+        case "toolUse":
+            name, call_id = string(inner.get("name")), string(inner.get("toolUseId"))
+            return Part(
+                "call", string(inner.get("input")), name, call_id, server=inner.get("type") == "server_tool_use"
+            )
+        case "toolResult":
+            content = shapes.parts_of(inner.get("content"), _part)
+            return shapes.result(content, inner.get("toolUseId"), error=inner.get("status") == "error")
+        case "reasoningContent":
+            thought = obj(inner.get("reasoningText")) or inner
+            signature = thought.get("signature") or thought.get("redactedContent")
+            return Part("reasoning", string(thought.get("text")), data=string(signature))
+        case "citationsContent":
+            return Part("text", "".join(part.text for part in shapes.parts_of(inner.get("content"), _part)))
+        case "image" | "document" | "video" | "audio":
+            source = obj(inner.get("source"))
+            if "text" in source:
+                return Part("text", string(source["text"]))
+            data = source.get("bytes") or obj(source.get("s3Location")).get("uri")
+            return shapes.media(data, f"{kind}/{string(inner.get('format'))}", inner.get("name"))
+    return shapes.other(item)
+
+
+def _message(item: Object) -> Message:
+    return Message(string(item.get("role")), shapes.parts_of(item.get("content"), _part), item)
+
+
+def _tool(item: Object) -> Tool:
+    spec = obj(item.get("toolSpec") or item.get("systemTool"))
+    return Tool(
+        string(spec.get("name")), string(spec.get("description")), obj(spec.get("inputSchema")).get("json"), raw=item
+    )
+
+
+def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
+    config = obj(body.get("toolConfig"))
+    model = re.search(r"/model/(.+)/converse", url)
+    params = ({"model": unquote(model[1])} if model else {}) | shapes.without(body, "system", "messages", "toolConfig")
+    if choice := shapes.without(config, "tools"):
+        params["toolConfig"] = choice
+    tools = {"tools": config["tools"]} if "tools" in config else {} if choice else shapes.only(body, "toolConfig")
+    return Prompt(
+        "sent",
+        "bedrock",
+        shapes.blocks_of(body.get("system"), _part),
+        tuple(history),
+        tuple(_tool(item) for item in objects(config.get("tools")) if "cachePoint" not in item),
+        params,
+        wire={"system": shapes.only(body, "system"), "tools": tools},
+    )
+
+
+def _usage(usage: Object) -> Usage:
+    read, written = count(usage.get("cacheReadInputTokens")), count(usage.get("cacheWriteInputTokens"))
+    return Usage(count(usage.get("inputTokens")) + read + written, count(usage.get("outputTokens")), read, written)
+
+
+def _reply(events: list[Object]) -> Reply:
+    parts: list[Part] = []
+    blocks: dict[int, list[Part]] = {}
+    stop, error, usage = "", "", None
+    for event in events:
+        parts += _message(obj(obj(event.get("output")).get("message"))).parts
+        block = obj(event.get("contentBlockStart") or event.get("contentBlockDelta"))
+        if step := obj(block.get("start") or block.get("delta")):
+            blocks.setdefault(count(block.get("contentBlockIndex")), []).extend(shapes.parts_of(step, _part))
+        stop = string((obj(event.get("messageStop")) or event).get("stopReason")) or stop
+        if reported := obj((obj(event.get("metadata")) or event).get("usage")):
+            usage = _usage(reported)
+        failure = next((obj(value) for key, value in event.items() if key.endswith("Exception")), event)
+        error = string(failure.get("message") or failure.get("Message")) or error
+    for pieces in filter(None, blocks.values()):
+        first = pieces[0]
+        parts.append(
+            Part(first.kind, "".join(p.text for p in pieces if p.kind == first.kind), first.name, first.call_id)
+        )
+    return Reply(tuple(parts), stop, error or shapes.first_error(events), usage)
+
+
+def _fits(body: Object) -> bool:
+    content = [part for item in objects(body.get("messages"))[:1] for part in objects(item.get("content"))]
+    return bool(content) and not any("type" in part for part in content)
+
+
+PROTOCOL = shapes.Protocol("bedrock", "messages", ("/converse", "/converse-stream"), _fits, _message, _prompt, _reply)

@@ -1,0 +1,126 @@
+"""OpenAI's Chat Completions, and the many providers that copy it."""
+
+from collections.abc import Iterator, Sequence
+
+from promptlog.model import Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.model.reply import is_amount
+from promptlog.protocols import shapes
+from promptlog.protocols.shapes import Object, count, obj, objects, seq, string
+
+
+def _part(item: Object) -> Part:
+    kind = string(item.get("type"))
+    inner = item.get(kind)
+    match kind:
+        case "text" | "refusal":
+            return Part("text", string(inner))
+        case "thinking":
+            return Part("reasoning", "".join(part.text for part in shapes.parts_of(inner, _part)))
+        case "image_url" | "video_url" | "document_url":
+            return shapes.media(obj(inner).get("url", inner), kind.removesuffix("_url"))
+        case "input_audio":
+            return shapes.media(obj(inner).get("data", inner), f"audio/{string(obj(inner).get('format'))}")
+        case "file":
+            file = obj(inner)
+            return shapes.media(
+                file.get("file_data") or shapes.stored(file.get("file_id")), "file", file.get("filename")
+            )
+    return shapes.other(item)
+
+
+def _said(message: Object) -> Iterator[Part]:
+    details = "".join(
+        string(item.get("text") or item.get("summary")) for item in objects(message.get("reasoning_details"))
+    )
+    if reasoning := message.get("reasoning_content") or message.get("reasoning") or details:
+        yield Part("reasoning", string(reasoning))
+    yield from shapes.parts_of(message.get("content"), _part)
+    if refusal := message.get("refusal") or obj(message.get("audio")).get("transcript"):
+        yield Part("text", string(refusal))
+
+
+def _calls(message: Object) -> list[Object]:
+    return objects(message.get("tool_calls")) + [{"function": call} for call in objects(message.get("function_call"))]
+
+
+def _call(call: Object) -> Part:
+    function = obj(call.get("function") or call.get("custom"))
+    arguments = function.get("arguments", function.get("input"))
+    return Part("call", string(arguments), string(function.get("name")), string(call.get("id")))
+
+
+def _message(item: Object) -> Message:
+    role = string(item.get("role"))
+    if role in ("tool", "function"):
+        content = shapes.parts_of(item.get("content"), _part)
+        return Message("tool", (shapes.result(content, item.get("tool_call_id"), item.get("name")),), item)
+    return Message(role, (*_said(item), *map(_call, _calls(item))), item)
+
+
+def _tool(item: Object) -> Tool:
+    spec = obj(item.get("function") or item.get("custom")) or item
+    name = string(spec.get("name") or item.get("type"))
+    return Tool(name, string(spec.get("description")), spec.get("parameters"), raw=item)
+
+
+def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
+    system, messages = shapes.split_system(history)
+    return Prompt(
+        "sent",
+        "chat",
+        shapes.as_blocks(system),
+        messages,
+        tuple(map(_tool, objects(body.get("tools")) + objects(body.get("functions")))),
+        shapes.without(body, "messages", "tools", "functions"),
+        wire={"system": [message.raw for message in system], "tools": shapes.only(body, "tools", "functions")},
+    )
+
+
+def _usage(usage: Object) -> Usage:
+    prompt, completion = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+    details = obj(usage.get("prompt_tokens_details"))
+    cached = details.get("cached_tokens") or next(
+        filter(None, map(usage.get, ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens"))), 0
+    )
+    # Gemini's and xAI's endpoints count reasoning in the total alone.
+    unlisted = max(0, count(usage.get("total_tokens")) - prompt - completion)
+    return Usage(
+        prompt,
+        completion + unlisted,
+        count(cached),
+        count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")),
+        count(obj(usage.get("completion_tokens_details")).get("reasoning_tokens")) or unlisted,
+        usage["cost"] if is_amount(usage.get("cost")) else None,
+    )
+
+
+def _reply(events: list[Object]) -> Reply:
+    said: list[Part] = []
+    calls: list[list[Part]] = []
+    by_index: dict[int, list[Part]] = {}
+    stop, usage = "", None
+    choices = [choice for event in events for choice in objects(event.get("choices")) if not choice.get("index")]
+    for choice in choices:
+        stop = string(choice.get("finish_reason")) or stop
+        message = obj(choice.get("message") or choice.get("delta"))
+        said += _said(message)
+        for call in _calls(message):
+            piece, index = _call(call), count(call.get("index"))
+            pieces = by_index.get(index)
+            # Some providers number every call 0, and some repeat the id on every piece.
+            if not pieces or choice.get("message") or (piece.name and piece.call_id not in ("", pieces[0].call_id)):
+                pieces = by_index[index] = []
+                calls.append(pieces)
+            pieces.append(piece)
+    for event in events:
+        if reported := obj(event.get("usage") or obj(event.get("x_groq")).get("usage")):
+            usage = _usage(reported)
+    whole = (Part("call", "".join(p.text for p in pieces), pieces[0].name, pieces[0].call_id) for pieces in calls)
+    return Reply((*shapes.joined(said), *whole), stop, shapes.first_error(events + choices), usage)
+
+
+def _fits(body: Object) -> bool:
+    return isinstance(body.get("messages"), list) and all("role" in obj(item) for item in seq(body["messages"]))
+
+
+PROTOCOL = shapes.Protocol("chat", "messages", ("/chat/completions",), _fits, _message, _prompt, _reply)

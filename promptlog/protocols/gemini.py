@@ -1,0 +1,111 @@
+"""Google's generateContent, which takes each key in camelCase or snake_case."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from promptlog.model import Json, Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.protocols import shapes
+from promptlog.protocols.shapes import Object, count, obj, objects, string
+
+_SYSTEM = ("systemInstruction", "system_instruction")
+_SNAKE = re.compile(r"_([a-z])")
+
+
+def _camel(item: Json) -> Object:
+    return {
+        _SNAKE.sub(lambda match: match[1].upper(), key) if "_" in key else key: value
+        for key, value in obj(item).items()
+        if value is not None
+    }
+
+
+def _result(answer: Object) -> Part:
+    response = answer.get("response")
+    fields = shapes.without(obj(response), "name")
+    # Agents wrap a tool's text in an object of one field; the text is what a person looks for.
+    text = (
+        next(iter(fields.values()))
+        if len(fields) == 1 and fields.keys() <= {"content", "output", "result", "error"}
+        else response
+    )
+    content = (Part("text", string(text)), *shapes.parts_of(answer.get("parts"), _part))
+    return shapes.result(content, answer.get("id"), answer.get("name"), error="error" in fields)
+
+
+def _part(raw: Object) -> Part:
+    item = _camel(raw)
+    if "text" in item:
+        return Part("reasoning" if item.get("thought") else "text", string(item["text"]))
+    if call := obj(item.get("functionCall")):
+        return Part("call", string(call.get("args", {})), string(call.get("name")), string(call.get("id")))
+    if answer := obj(item.get("functionResponse")):
+        return _result(answer)
+    if file := _camel(item.get("inlineData") or item.get("fileData")):
+        return shapes.media(file.get("data") or file.get("fileUri"), file.get("mimeType"), file.get("displayName"))
+    return shapes.other(raw)
+
+
+def _message(item: Object) -> Message:
+    role = string(item.get("role") or "user")
+    return Message("assistant" if role == "model" else role, shapes.parts_of(item.get("parts"), _part), item)
+
+
+def _tools(groups: Json) -> Iterator[Tool]:
+    for group in objects(groups):
+        for key, value in group.items():
+            if key in ("functionDeclarations", "function_declarations"):
+                for raw in objects(value):
+                    item = _camel(raw)
+                    schema = item.get("parametersJsonSchema", item.get("parameters"))
+                    yield Tool(string(item.get("name")), string(item.get("description")), schema, raw=raw)
+            elif value is not None:
+                yield Tool(key, raw={key: value})
+
+
+def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
+    fields = _camel(body)
+    system = fields.get("systemInstruction")
+    model = re.search(r"/models/([^/:?]+):", url)
+    return Prompt(
+        "sent",
+        "gemini",
+        shapes.blocks_of(system.get("parts") if isinstance(system, dict) else system, _part),
+        tuple(history),
+        tuple(_tools(body.get("tools"))),
+        ({"model": model[1]} if model else {}) | shapes.without(body, "contents", "tools", *_SYSTEM),
+        "cachedContent" if fields.get("cachedContent") else "",
+        {"system": shapes.only(body, *_SYSTEM), "tools": shapes.only(body, "tools")},
+    )
+
+
+def _usage(usage: Object) -> Usage:
+    thoughts = count(usage.get("thoughtsTokenCount"))
+    return Usage(
+        count(usage.get("promptTokenCount")) + count(usage.get("toolUsePromptTokenCount")),
+        count(usage.get("candidatesTokenCount")) + thoughts,
+        count(usage.get("cachedContentTokenCount")),
+        reasoning=thoughts,
+    )
+
+
+def _reply(events: list[Object]) -> Reply:
+    parts: list[Part] = []
+    stop, usage = "", None
+    for event in events:
+        for candidate in objects(event.get("candidates"))[:1]:
+            if not candidate.get("index"):
+                parts += shapes.parts_of(obj(candidate.get("content")).get("parts"), _part)
+                stop = string(candidate.get("finishReason")) or stop
+        stop = string(obj(event.get("promptFeedback")).get("blockReason")) or stop
+        if any(key.endswith("TokenCount") for key in obj(event.get("usageMetadata"))):
+            usage = _usage(event["usageMetadata"])
+    return Reply(shapes.joined(parts), stop, shapes.first_error(events), usage)
+
+
+def _fits(body: Object) -> bool:
+    return any("parts" in item for item in objects(body.get("contents")))
+
+
+PROTOCOL = shapes.Protocol(
+    "gemini", "contents", (":generateContent", ":streamGenerateContent"), _fits, _message, _prompt, _reply
+)

@@ -1,0 +1,146 @@
+"""OpenAI's Responses API, over HTTP or WebSocket."""
+
+from collections.abc import Iterator, Sequence
+
+from promptlog.model import Json, Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.model.reply import is_amount
+from promptlog.protocols import shapes
+from promptlog.protocols.shapes import Object, count, obj, objects, string
+
+_RUN_BY_THE_AGENT = {"function", "custom_tool", "computer", "local_shell", "apply_patch"}
+_STREAMED = {
+    "output_text": "text",
+    "refusal": "text",
+    "reasoning_summary_text": "reasoning",
+    "reasoning_text": "reasoning",
+    "function_call_arguments": "call",
+    "custom_tool_call_input": "call",
+}
+
+
+def _part(item: Object) -> Part:
+    match item.get("type"):
+        case "input_text" | "output_text" | "text" | "summary_text" | "reasoning_text":
+            return Part("text", string(item.get("text")))
+        case "refusal":
+            return Part("text", string(item.get("refusal")))
+        case "input_image" | "computer_screenshot":
+            return shapes.media(item.get("image_url") or shapes.stored(item.get("file_id")), "image")
+        case "input_file":
+            source = item.get("file_data") or item.get("file_url") or shapes.stored(item.get("file_id"))
+            return shapes.media(source, "file", item.get("filename"))
+    return shapes.other(item)
+
+
+def _message(item: Object) -> Message:
+    kind = string(item.get("type") or "message")
+    if kind == "message":
+        return Message(string(item.get("role")), shapes.parts_of(item.get("content"), _part), item)
+    if kind == "reasoning":
+        pieces = shapes.parts_of(item.get("content") or item.get("summary"), _part)
+        part = Part("reasoning", "\n\n".join(p.text for p in pieces), data=string(item.get("encrypted_content")))
+        return Message("assistant", (part,), item)
+    if kind == "image_generation_call":
+        return Message("assistant", (shapes.media(item.get("result") or shapes.stored(item.get("id")), "image"),), item)
+    call_id = string(item.get("call_id") or item.get("id"))
+    if kind.endswith("_call"):
+        family = kind.removesuffix("_call")
+        rest = shapes.without(item, "type", "id", "call_id", "status")
+        arguments = item.get("arguments", item.get("input", rest)) if "output" not in item else rest
+        name = string(item.get("name") or family)
+        return Message(
+            "assistant", (Part("call", string(arguments), name, call_id, server=family not in _RUN_BY_THE_AGENT),), item
+        )
+    if kind.endswith("_call_output"):
+        server = kind.removesuffix("_call_output") not in _RUN_BY_THE_AGENT
+        return Message(
+            "tool", (shapes.result(shapes.parts_of(item.get("output"), _part), call_id, server=server),), item
+        )
+    return Message(string(item.get("role") or kind), (shapes.other(item),), item)
+
+
+def _tools(items: Json, group: str = "") -> Iterator[Tool]:
+    for item in objects(items):
+        name = string(item.get("name") or item.get("type"))
+        if item.get("type") == "namespace" and item.get("tools"):
+            yield from _tools(item["tools"], name)
+        else:
+            server = group or string(item.get("server_label"))
+            yield Tool(name, string(item.get("description")), item.get("parameters"), server, item)
+
+
+def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
+    system, messages = shapes.split_system(history)
+    added = [
+        m.raw.get("tools") for m in messages if obj(m.raw).get("type") in ("additional_tools", "tool_search_output")
+    ]
+    return Prompt(
+        "sent",
+        "responses",
+        shapes.blocks_of(body.get("instructions"), _part) + shapes.as_blocks(system),
+        messages,
+        tuple(tool for items in [body.get("tools"), *added] for tool in _tools(items)),
+        shapes.without(body, "input", "instructions", "tools"),
+        next((key for key in ("previous_response_id", "conversation", "prompt") if body.get(key)), ""),
+        {
+            "system": [shapes.only(body, "instructions"), *(message.raw for message in system)],
+            "tools": shapes.only(body, "tools"),
+        },
+    )
+
+
+def _usage(usage: Object) -> Usage:
+    details = obj(usage.get("input_tokens_details"))
+    return Usage(
+        count(usage.get("input_tokens")),
+        count(usage.get("output_tokens")),
+        count(details.get("cached_tokens")),
+        count(details.get("cache_write_tokens")),
+        count(obj(usage.get("output_tokens_details")).get("reasoning_tokens")),
+        usage["cost"] if is_amount(usage.get("cost")) else None,
+    )
+
+
+def _streamed_parts(events: list[Object]) -> Iterator[Part]:
+    """For a stream that was cut short, or whose last event leaves the output out."""
+    items: dict[int, Object] = {}
+    pieces: dict[int, list[str]] = {}
+    kinds: dict[int, Json] = {}
+    done = set()
+    for event in events:
+        name, _, step = string(event.get("type")).removeprefix("response.").rpartition(".")
+        index = count(event.get("output_index"))
+        if name == "output_item":
+            items[index] = obj(event.get("item"))
+            if step == "done":
+                done.add(index)
+        elif name in _STREAMED and step == "delta":
+            kinds[index] = _STREAMED[name]
+            pieces.setdefault(index, []).append(string(event.get("delta")))
+    for index in sorted({*items, *pieces}):
+        item = items.get(index, {})
+        if index in done or index not in pieces:
+            yield from _message(item).parts
+        else:
+            yield Part(kinds[index], "".join(pieces[index]), string(item.get("name")), string(item.get("call_id")))
+
+
+def _reply(events: list[Object]) -> Reply:
+    states = [obj(event["response"]) if "response" in event else event for event in events]
+    final = next((state for state in reversed(states) if "output" in state or "usage" in state), {})
+    parts = tuple(part for item in objects(final.get("output")) for part in _message(item).parts)
+    status = string(obj(final.get("incomplete_details")).get("reason") or final.get("status"))
+    return Reply(
+        parts or tuple(_streamed_parts(events)),
+        "" if status == "in_progress" else status,
+        shapes.first_error(states),
+        _usage(final["usage"]) if obj(final.get("usage")) else None,
+    )
+
+
+def _fits(body: Object) -> bool:
+    marked = "instructions" in body or "previous_response_id" in body or body.get("type") == "response.create"
+    return "input" in body and (marked or any("role" in item for item in objects(body["input"])))
+
+
+PROTOCOL = shapes.Protocol("responses", "input", ("/responses", "/responses/compact"), _fits, _message, _prompt, _reply)

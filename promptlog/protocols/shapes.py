@@ -1,0 +1,139 @@
+"""Reading JSON that may be of any shape, and the pieces that all protocols share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from promptlog.log.codec import encode
+from promptlog.model import Block, Json, Message, Part, Prompt, Reply
+from promptlog.model.reply import is_amount
+
+Object = dict[str, Json]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    history: str
+    """The key of the body that holds the conversation."""
+    paths: tuple[str, ...]
+    """How its URL paths end."""
+    fits: Callable[[Object], bool]
+    """Whether a body is plainly of this protocol, when the URL does not tell."""
+    message: Callable[[Object], Message]
+    prompt: Callable[[Object, str, Sequence[Message]], Prompt]
+    """From the body, the URL and the history as `message` read it."""
+    reply: Callable[[list[Object]], Reply]
+    """From a stream's events, or from a whole response as the only event."""
+
+
+def obj(value: Json) -> Object:
+    return value if isinstance(value, dict) else {}
+
+
+def seq(value: Json) -> list[Json]:
+    """A list as it is, nothing as an empty list, and anything else as a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def objects(value: Json) -> list[Object]:
+    return [item for item in seq(value) if isinstance(item, dict)]
+
+
+def string(value: Json) -> str:
+    """Text as it is, nothing as "", and anything else as JSON."""
+    return value if isinstance(value, str) else "" if value is None else encode(value)
+
+
+def count(value: Json) -> int:
+    return int(value) if is_amount(value) else 0
+
+
+def without(body: Mapping[str, Json], *keys: str) -> Object:
+    return {key: value for key, value in body.items() if key not in keys}
+
+
+def only(body: Mapping[str, Json], *keys: str) -> Object:
+    return {key: body[key] for key in keys if key in body}
+
+
+def other(value: Json) -> Part:
+    """A part that we have no better form for, kept whole so that nothing is hidden."""
+    if isinstance(value, dict):
+        return Part("other", encode(without(value, "cache_control")), string(value.get("type")))
+    return Part("other", encode(value))
+
+
+def parts_of(content: Json, read: Callable[[Object], Part | None]) -> tuple[Part, ...]:
+    """Content that is a string, or a list of strings and objects that `read` understands."""
+    parts = (
+        read(item) if isinstance(item, dict) else Part("text", item) if isinstance(item, str) else other(item)
+        for item in seq(content)
+    )
+    return tuple(part for part in parts if part is not None)
+
+
+def media(source: Json, media_type: Json = None, name: Json = None) -> Part:
+    """Media given as base64, a data URL or any other URL."""
+    data, media_type = string(source), string(media_type)
+    if data.startswith("data:") and (comma := data.find(",", 0, 200)) > 0:
+        media_type, data = data[5:comma].removesuffix(";base64"), data[comma + 1 :]
+    return Part("media", name=string(name), media_type=media_type, data=data)
+
+
+def stored(file_id: Json) -> str:
+    """A reference to a file that the provider keeps, as a source for `media`."""
+    return f"file:{string(file_id)}"
+
+
+def result(
+    content: Iterable[Part], call_id: Json, name: Json = None, *, error: bool = False, server: bool = False
+) -> Part:
+    content = tuple(content)
+    text = "\n".join(part.text for part in content if part.kind != "media")
+    attached = tuple(part for part in content if part.kind == "media")
+    return Part("result", text, string(name), string(call_id), error, server, media=attached)
+
+
+def blocks_of(content: Json, read: Callable[[Object], Part | None]) -> tuple[Block, ...]:
+    return tuple(Block(part.text, item) for item in seq(content) for part in parts_of([item], read))
+
+
+def split_system(history: Sequence[Message]) -> tuple[tuple[Message, ...], tuple[Message, ...]]:
+    """The system messages that open a conversation are its system prompt. Later ones stay where they stand."""
+    leading = next(
+        (
+            index
+            for index, message in enumerate(history)
+            if message.role not in ("system", "developer") or any(part.kind != "text" for part in message.parts)
+        ),
+        len(history),
+    )
+    return tuple(history[:leading]), tuple(history[leading:])
+
+
+def as_blocks(messages: Iterable[Message]) -> tuple[Block, ...]:
+    return tuple(Block(part.text) for message in messages for part in message.parts)
+
+
+def error_of(event: Object) -> str:
+    error = event.get("error")
+    if isinstance(error, dict):
+        return string(error.get("message") or error)
+    return string(error or (event.get("message") if event.get("type") == "error" else None))
+
+
+def first_error(events: Iterable[Object]) -> str:
+    return next(filter(None, map(error_of, events)), "")
+
+
+def joined(parts: Iterable[Part]) -> tuple[Part, ...]:
+    """Run a stream's pieces of text and of reasoning together."""
+    runs: list[list[Part]] = []
+    for part in parts:
+        if part.kind in ("text", "reasoning") and not part.text:
+            continue
+        if runs and part.kind in ("text", "reasoning") and runs[-1][0].kind == part.kind:
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    return tuple(Part(run[0].kind, "".join(part.text for part in run)) if run[1:] else run[0] for run in runs)

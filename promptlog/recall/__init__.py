@@ -1,0 +1,1 @@
+"""Read-only tools that give an agent its past sessions."""

@@ -1,0 +1,1 @@
+"""Ways to get requests into the log. Not named `capture`: that is the function that `promptlog` exports."""

@@ -1,0 +1,69 @@
+"""Whatever opens as sessions of requests. To add a format, write its module and list it in FORMATS."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from promptlog.errors import Unreadable
+from promptlog.log.follower import Follower
+from promptlog.log.settings import backup_of, load_settings
+from promptlog.sources import claude_tap, claude_trace, daily
+from promptlog.sources.request import Request
+from promptlog.sources.timeline import Source, Timeline
+
+FORMATS: tuple[Callable[[Path, bytes], Source | None], ...] = (daily.opens, claude_tap.opens, claude_trace.opens)
+"""Each is given a path and its first bytes (none for a folder), and opens it only if it is of that format."""
+
+_FIRST_BYTES = 4096
+
+
+def open_source(path: Path) -> Source:
+    first = b""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                first = file.read(_FIRST_BYTES)
+    except OSError as error:
+        raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+    if source := next(filter(None, (opens(path, first) for opens in FORMATS)), None):
+        return source
+    return Follower(path / "prompts.ndjson" if path.is_dir() else path)
+
+
+def open_timeline(paths: Iterable[str | os.PathLike[str]] = ()) -> Timeline:
+    """A timeline that has read nothing yet: call `refresh`. Without paths, the configured log."""
+    named = [Path(path).expanduser().absolute() for path in paths] or [load_settings().file]
+    # `"$LOG"*` names the backup too, which its log brings along.
+    backups = {backup_of(path) for path in named if path.name}
+    return Timeline([open_source(path) for path in dict.fromkeys(named) if path not in backups])
+
+
+def require_files(timeline: Timeline) -> None:
+    for source in timeline.sources:
+        if not source.paths:
+            raise Unreadable(f"there is no log at {source.path}; `promptlog doctor` says how to start capturing")
+
+
+def damage_notice(timeline: Timeline) -> str:
+    damage = timeline.damage
+    if not damage:
+        return ""
+    more = f"; and {len(damage) - 5} more" if damage[5:] else ""
+    return f"skipped {len(damage)} damaged {'lines' if damage[1:] else 'line'}: {'; '.join(map(str, damage[:5]))}{more}"
+
+
+def read(*paths: str | os.PathLike[str]) -> Iterator[Request]:
+    """The requests of these logs and their backups, oldest first. Without a path, those of the configured log.
+
+    >>> for request in promptlog.read("prompts.ndjson"):
+    ...     print(request.ref, request.model, len(request.prompt.messages))
+
+    Damaged lines are skipped and named on stderr. A missing log raises PromptlogError.
+    """
+    timeline = open_timeline(paths)
+    require_files(timeline)
+    timeline.refresh()
+    if notice := damage_notice(timeline):
+        print(f"promptlog: {notice}", file=sys.stderr)
+    return iter(timeline.requests)

@@ -1,0 +1,197 @@
+"""A request: up to three records, read from disk only when asked for."""
+
+from base64 import b32encode
+from dataclasses import replace
+from datetime import datetime
+from hashlib import blake2s
+
+from promptlog import protocols
+from promptlog.errors import CannotTell, Unreadable
+from promptlog.log import codec, times
+from promptlog.log.records import Outcome, Record, Who
+from promptlog.model import Prompt, Reply, Usage, View
+from promptlog.protocols.shapes import string
+from promptlog.sources.prompts import PromptReader
+
+_NO_OUTCOME = Outcome(None, None, None, "", None)
+_UPDATE_END = "</system-update>"
+
+
+class Request:
+    """One call to a model.
+
+    >>> request = next(promptlog.read("prompts.ndjson"))
+    >>> request.model, [tool.name for tool in request.prompt.tools]
+
+    Its text stays on disk: `prompt`, `body` and `reply` raise Unreadable once the log no longer holds it.
+    """
+
+    __slots__ = ("_reader", "_ref", "_summary", "assembled", "first", "http", "kind", "number", "response", "twin")
+
+    def __init__(self, first: Record, kind: str, twin: int, reader: PromptReader) -> None:
+        self.first = first
+        self.kind = kind
+        """`context` for the agent's loop, else `compaction`, `generate` or `title`."""
+        self.twin = twin
+        """How many earlier requests have the same time, session and kind."""
+        self.number = 0
+        """Its position in its session, from 1."""
+        self.assembled: Record | None = None
+        self.http: Record | None = None
+        self.response: Record | None = None
+        self._reader = reader
+        self._ref = ""
+        self._summary: Reply | None = None
+
+    def __repr__(self) -> str:
+        return f"<Request {self.ref} {self.kind} {self.session_id} {self.at}>"
+
+    @property
+    def ref(self) -> str:
+        """A short name that comes from the request itself, so it outlives rotation and export."""
+        if not self._ref:
+            identity = f"{self.first.request_id or self.at} {self.session_id} {self.kind} {self.twin}"
+            self._ref = b32encode(blake2s(codec.to_bytes(identity), digest_size=5).digest()).decode().lower()
+        return self._ref
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for record in (self.assembled, self.http, self.response) if record]
+
+    @property
+    def who(self) -> Who:
+        return self.first.who
+
+    @property
+    def at(self) -> str:
+        return self.first.at
+
+    @property
+    def time(self) -> datetime | None:
+        return times.moment_of(self.at)
+
+    @property
+    def session_id(self) -> str:
+        return self.first.who.session_id
+
+    @property
+    def agent(self) -> str:
+        return self.first.who.agent or (self.http.who.agent if self.http else "")
+
+    @property
+    def model(self) -> str:
+        """`provider/id`, or the id alone."""
+        provider, name = self.who.provider, self.who.model
+        return f"{provider}/{name}" if provider not in ("", "unknown") else name
+
+    @property
+    def url(self) -> str:
+        return self.http.who.url if self.http else ""
+
+    @property
+    def size(self) -> int:
+        """Bytes of the log that its prompt takes."""
+        return (self.http or self.assembled or self.first).size
+
+    @property
+    def outcome(self) -> Outcome:
+        return (self.response and self.response.outcome) or _NO_OUTCOME
+
+    @property
+    def status(self) -> int | None:
+        return self.outcome.status
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.outcome.usage or self._summarise().usage
+
+    @property
+    def error(self) -> str:
+        """Why it failed, also when the failure came inside a 200 stream; "" if it is not known to have."""
+        failed = f"HTTP {self.status}" if (self.status or 0) >= 400 else ""
+        return self.outcome.error or self._summarise().error or failed
+
+    @property
+    def body(self) -> str | None:
+        """The exact text that was sent."""
+        return string(self.http.load().get("body")) if self.http else None
+
+    @property
+    def response_body(self) -> str | None:
+        return string(self.response.load().get("body")) if self.response else None
+
+    @property
+    def reply(self) -> Reply | None:
+        body = self.response_body
+        if body is None:
+            return None
+        reply = protocols.parse_reply(body, protocols.protocol_of_url(self.url))
+        return replace(reply, error=self.outcome.error or reply.error, usage=self.outcome.usage or reply.usage)
+
+    @property
+    def prompt(self) -> Prompt:
+        """What was sent; what was assembled if the body is missing, unreadable or only a delta."""
+        return self.shown()[0]
+
+    def view(self, view: View) -> Prompt:
+        """Exactly this view. Raises Unreadable if the log does not have it."""
+        record = self.http if view == "sent" else self.assembled
+        if record is None:
+            raise Unreadable(f"request {self.ref} has no {'http' if view == 'sent' else 'assembled'} record")
+        prompt = self._reader.read(record)
+        if view == "sent" and self.assembled and _lookalikes(prompt):
+            return replace(
+                prompt, typed=_lookalikes(assembled) if (assembled := self.optional("assembled")) else prompt.typed
+            )
+        return prompt
+
+    def optional(self, view: View) -> Prompt | None:
+        try:
+            return self.view(view)
+        except Unreadable:
+            return None
+
+    def shown(self, view: View | None = None) -> tuple[Prompt, str]:
+        """The prompt to show, in `view` if one is asked for, and anything a reader must know about it."""
+        if view == "assembled":
+            return self.view(view), ""
+        try:
+            sent = self.view("sent")
+        except Unreadable as error:
+            if view or not self.assembled:
+                raise
+            return self.view("assembled"), str(error) if self.http else "the body was not recorded"
+        if sent.held_by_server:
+            note = f"the body is only a delta: the server holds the rest ({sent.held_by_server})"
+            return (None if view else self.optional("assembled")) or sent, note
+        return sent, "the body is of no known protocol, so it is shown raw" if sent.protocol == protocols.RAW else ""
+
+    def understood(self, view: View | None = None) -> Prompt:
+        """The prompt to answer questions from: as `shown`, but never a raw one."""
+        prompt = self.shown(view)[0]
+        if prompt.protocol != protocols.RAW:
+            return prompt
+        if not view and (assembled := self.optional("assembled")):
+            return assembled
+        raise CannotTell(f"cannot tell: the body of request {self.ref} is of no known protocol")
+
+    def _summarise(self) -> Reply:
+        if self._summary is None and self.response:
+            try:
+                self._summary = replace(self.reply or Reply(), parts=())
+            except Unreadable:
+                self._summary = Reply()
+        return self._summary or _NO_REPLY
+
+
+_NO_REPLY = Reply()
+
+
+def _lookalikes(prompt: Prompt) -> frozenset[str]:
+    return frozenset(
+        part.text
+        for message in prompt.messages
+        if message.role == "user" and _UPDATE_END in message.text
+        for part in message.parts
+        if part.kind == "text" and _UPDATE_END in part.text
+    )

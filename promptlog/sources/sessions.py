@@ -1,0 +1,143 @@
+"""Sessions: their titles, and which are subagents of which, even where the records do not say."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from promptlog.errors import PromptlogError
+from promptlog.log import codec
+from promptlog.model import Message
+from promptlog.sources.request import Request
+
+_SUBAGENT = "You are a subagent spawned by another session."
+_PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
+_TAGGED = re.compile(r"\s*<([\w-]+)[^>]*>.*?</\1>", re.DOTALL)
+_NOT_TYPED = ("# AGENTS.md instructions", "Instructions from: ")
+_TITLE_CHARS = 100
+_CANDIDATE_PARENTS = 40
+
+
+class Session:
+    __slots__ = ("_opening", "found_parent_id", "id", "requests")
+
+    def __init__(self, session_id: str) -> None:
+        self.id = session_id
+        self.requests: list[Request] = []
+        self.found_parent_id = ""
+        self._opening: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Session {self.id}, {len(self.requests)} requests>"
+
+    @property
+    def parent_id(self) -> str:
+        return self.requests[-1].who.parent_id or self.requests[0].who.parent_id or self.found_parent_id
+
+    @property
+    def is_subagent(self) -> bool:
+        return bool(self.parent_id) or self.opening.startswith(_SUBAGENT)
+
+    @property
+    def directory(self) -> str:
+        return next((request.who.directory for request in reversed(self.requests) if request.who.directory), "")
+
+    @property
+    def agent(self) -> str:
+        return next((request.agent for request in reversed(self.requests) if request.kind == "context"), "")
+
+    @property
+    def title(self) -> str:
+        """The agent's own title, else the one that it asked a model for, else the first thing that the user said."""
+        for request in reversed(self.requests):
+            title = (request.response or request.first).who.title or request.who.title
+            if title and not _PLACEHOLDER_TITLE.match(title):
+                return _one_line(title)
+        for request in self.requests[:4]:
+            if request.kind == "title" and request.response and (title := _generated_title(request)):
+                return title
+        return _one_line(self.opening.removeprefix(_SUBAGENT)) or self.id
+
+    @property
+    def opening(self) -> str:
+        """The start of the first thing that the user said."""
+        if not self._opening:
+            loop = (request for request in self.requests if request.kind != "title")
+            for request in islice(loop, 3):
+                with suppress(PromptlogError):
+                    prompt = request.view("assembled") if request.assembled else request.prompt
+                    self._opening = _first_said(prompt.messages)[: 4 * _TITLE_CHARS]
+                    break
+        return self._opening or ""
+
+
+def find_parent(child: Session, timeline: Sequence[Request], position: dict[Request, int]) -> str:
+    """The session that was handed this subagent's result."""
+    mark = f'<subagent sessionID="{child.id}"'
+    for edge in (child.requests[-1], child.requests[0]):
+        later = (timeline[index] for index in range(position[edge] + 1, len(timeline)))
+        for request in islice(_first_of_each_session(later, child.id), _CANDIDATE_PARENTS):
+            with suppress(PromptlogError):
+                record = request.assembled or request.first
+                if codec.to_bytes(child.id) in record.store.read(record) and any(
+                    part.text.startswith(mark) for _, _, part in request.understood().parts()
+                ):
+                    return request.session_id
+    return ""
+
+
+def as_tree(sessions: Iterable[Session]) -> list[tuple[Session, int]]:
+    """Each session with its depth, subagents straight after their parent."""
+    by_id = {session.id: session for session in sessions}
+    children: dict[str, list[Session]] = {}
+    for session in by_id.values():
+        children.setdefault(session.parent_id if session.parent_id in by_id else "", []).append(session)
+    placed: dict[str, tuple[Session, int]] = {}
+    # Sessions that name each other as parent have no root, and come last.
+    for root in (*children.get("", ()), *by_id.values()):
+        stack = [(root, 0)]
+        while stack:
+            session, depth = stack.pop()
+            if session.id not in placed:
+                placed[session.id] = (session, depth)
+                stack += [(child, depth + 1) for child in reversed(children.get(session.id, ()))]
+    return list(placed.values())
+
+
+def _first_of_each_session(requests: Iterable[Request], but: str) -> Iterator[Request]:
+    seen = {but}
+    for request in requests:
+        if request.kind != "title" and request.session_id not in seen:
+            seen.add(request.session_id)
+            yield request
+
+
+def _first_said(messages: Iterable[Message]) -> str:
+    """Agents put context of their own, in tags, before the user's words."""
+    fallback = ""
+    for message in messages:
+        for part in message.parts if message.role == "user" else ():
+            if part.kind == "text":
+                start = 0
+                while tagged := _TAGGED.match(part.text, start):
+                    start = tagged.end()
+                text = part.text[start : start + 4 * _TITLE_CHARS].strip()
+                if text and not text.startswith(_NOT_TYPED):
+                    return text
+                fallback = fallback or part.text
+    return "(continued after compaction)" if fallback.startswith("<conversation-checkpoint>") else fallback
+
+
+def _generated_title(request: Request) -> str:
+    with suppress(PromptlogError):
+        text = reply.text if (reply := request.reply) and not reply.error else ""
+        fields = codec.decode_or_none(text)
+        return _one_line(str(fields.get("title") or "") if isinstance(fields, dict) else text)
+    return ""
+
+
+def _one_line(text: str) -> str:
+    line = text.strip().partition("\n")[0].strip()
+    if len(line) > 1 and line[0] == line[-1] == '"':  # `opencode run` quotes its prompt.
+        line = line[1:-1]
+    return line if len(line) <= _TITLE_CHARS else line[: _TITLE_CHARS - 1] + "…"

@@ -1,0 +1,37 @@
+import os
+import time
+
+import pytest
+from click.testing import CliRunner
+
+from promptlog.cli import cli
+
+# Times are shown in the local zone, and these two change what the browser paints.
+os.environ["TZ"] = "UTC"
+os.environ.pop("NO_COLOR", None)
+os.environ.pop("TEXTUAL_THEME", None)
+if hasattr(time, "tzset"):
+    time.tzset()
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the user's own log or settings."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    for name in ("PROMPTLOG_FILE", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture
+def log(tmp_path):
+    """Where a test's log goes."""
+    return tmp_path / "prompts.ndjson"
+
+
+@pytest.fixture
+def run():
+    """Runs a command in this process: `run("sessions", "--log", path).stdout`."""
+    return lambda *arguments, **options: CliRunner().invoke(cli, [str(a) for a in arguments], **options)
