@@ -1,0 +1,70 @@
+"""JSON that stands inside a text: finding it, and changing its values without changing its layout."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from promptlog.log import codec
+from promptlog.model import Json
+
+_OPENING = re.compile(r'[\s\ufeff]*+(?:(?P<json>\{\s*+"|\[\s*+["{\[]|"[{\[])|data:|event:|id:|retry:|:)')
+_LINE = re.compile(r"(?:^\ufeff?|(?<=\r))(?:data: ?)?(\{[^\r\n]*)", re.MULTILINE)
+_SCALAR = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[^\s,:\[\]{}"]++', re.DOTALL)
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Document(NamedTuple):
+    start: int
+    end: int
+    value: Json
+
+
+def documents_in(text: str) -> list[Document]:
+    """The whole text if it is JSON; else the events of a stream, one on each line; else nothing."""
+    opening = _OPENING.match(text)
+    if not opening:
+        return []
+    if opening["json"] and (whole := codec.decode_or_none(text)) is not None:
+        return [Document(0, len(text), whole)]
+    lines = (Document(*line.span(1), codec.decode_or_none(line[1])) for line in _LINE.finditer(text))
+    return [line for line in lines if line.value is not None]
+
+
+def edits_between(text: str, document: Document, new: Json) -> list[Edit]:
+    """What turns the document into `new`, touching only the keys and values that differ."""
+    places = [scalar.span() for scalar in _SCALAR.finditer(text, document.start, document.end)]
+    before, after = list(_scalars(document.value)), list(_scalars(new))
+    if not len(places) == len(before) == len(after):
+        return [Edit(document.start, document.end, _spelled(new))]
+    changes = zip(places, before, after, strict=True)
+    return [Edit(*place, _spelled(value)) for place, old, value in changes if value is not old]
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    pieces, position = [], 0
+    for edit in edits:
+        pieces += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join((*pieces, text[position:])) if pieces else text
+
+
+def _spelled(value: Json) -> str:
+    # Half a surrogate pair goes back to being an escape.
+    return codec.encode(value).encode("utf-8", "backslashreplace").decode()
+
+
+def _scalars(value: Json) -> Iterator[Json]:
+    stack = [value]
+    while stack:
+        node = stack.pop()
+        if type(node) is dict:
+            stack += [item for pair in reversed(node.items()) for item in reversed(pair)]
+        elif type(node) is list:
+            stack += reversed(node)
+        else:
+            yield node

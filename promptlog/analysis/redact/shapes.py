@@ -1,0 +1,78 @@
+"""Secrets that are known by their look. To add one, list it in SHAPES. Patterns are in RE2's syntax."""
+
+_ALNUM = "[A-Za-z0-9]"
+_URLSAFE = "[A-Za-z0-9_-]"
+_HEX = "[a-f0-9]"
+
+SHAPES = {
+    # Where two match the same text, the first names it.
+    "anthropic-key": rf"sk-ant-{_URLSAFE}{{16,}}",
+    "openrouter-key": rf"sk-or-v\d-{_ALNUM}{{20,}}",
+    "openai-key": rf"sk-(?:proj|svcacct|admin|None)-{_URLSAFE}{{16,}}|sk-{_ALNUM}{{32,}}",
+    "api-key": rf"sk-{_URLSAFE}{{20,}}",
+    "google-key": rf"AIza{_URLSAFE}{{30,}}|GOCSPX-{_URLSAFE}{{20,}}|ya29\.[\w.-]{{20,}}\b|1//0{_URLSAFE}{{40,}}",
+    "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b|(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/]{80,}=*",
+    "github-token": rf"gh[pousr]_{_ALNUM}{{20,}}|github_pat_\w{{22,}}",
+    "gitlab-token": rf"gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-{_URLSAFE}{{20,}}(?:\.\w\w\.\w+)?",
+    "slack-token": r"xox[abeoprs]-[A-Za-z0-9-]{10,}|xapp-\d-[A-Za-z0-9-]{10,}",
+    "stripe-key": rf"[sr]k_(?:live|test|prod)_{_ALNUM}{{10,}}|whsec_[A-Za-z0-9+/]{{24,}}=*",
+    "jwt": rf"eyJ{_URLSAFE}{{8,}}\.ey{_URLSAFE}{{8,}}\.{_URLSAFE}*",
+    "npm-token": rf"npm_{_ALNUM}{{30,}}",
+    "pypi-token": rf"pypi-Ag{_URLSAFE}{{30,}}",
+    "rubygems-token": rf"rubygems_{_HEX}{{48,}}",
+    "docker-token": rf"dckr_(?:pat|oat)_{_URLSAFE}{{20,}}",
+    "huggingface-token": rf"(?:hf|api_org)_{_ALNUM}{{30,}}",
+    "groq-key": rf"gsk_{_ALNUM}{{30,}}",
+    "xai-key": rf"xai-{_ALNUM}{{30,}}",
+    "perplexity-key": rf"pplx-{_ALNUM}{{30,}}",
+    "replicate-token": rf"r8_{_ALNUM}{{30,}}",
+    "cerebras-key": rf"csk-{_ALNUM}{{30,}}",
+    "nvidia-key": rf"nvapi-{_URLSAFE}{{40,}}",
+    "langsmith-key": rf"lsv2_(?:pt|sk)_{_HEX}{{32}}_\w+",
+    "pinecone-key": r"pcsk_\w{40,}",
+    "tavily-key": rf"tvly-(?:dev-|prod-)?{_ALNUM}{{24,}}",
+    "sendgrid-key": rf"SG\.{_URLSAFE}{{16,}}\.{_URLSAFE}{{16,}}",
+    "twilio-key": rf"SK{_HEX}{{32}}\b",
+    "telegram-token": rf"(?:bot)?\d{{8,10}}:AA{_URLSAFE}{{30,}}",
+    "digitalocean-token": rf"do[opr]_v1_{_HEX}{{64,}}",
+    "shopify-token": r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32,}",
+    "square-token": rf"sq0(?:atp|csp)-{_URLSAFE}{{22,}}",
+    "vault-token": rf"hv[sbr]\.{_URLSAFE}{{24,}}",
+    "doppler-token": rf"dp\.(?:pt|st|ct|sa)\.(?:[\w-]+\.)?{_ALNUM}{{40,}}",
+    "databricks-token": rf"dapi{_HEX}{{32,}}",
+    "atlassian-token": r"ATATT3[\w=-]{40,}",
+    "linear-key": rf"lin_(?:api|oauth)_{_ALNUM}{{32,}}",
+    "notion-token": rf"(?:ntn|secret)_{_ALNUM}{{43,}}",
+    "postman-key": rf"PMAK-{_HEX}{{24}}-{_HEX}{{34,}}",
+    "grafana-token": r"glsa_\w{40,}|glc_[A-Za-z0-9+/]{32,}=*",
+    "sentry-token": r"sntry[su]_[\w+/=]{40,}",
+    "supabase-key": rf"sbp_{_HEX}{{40,}}|sb_secret_{_URLSAFE}{{20,}}",
+    "tailscale-key": rf"tskey-[a-z]+-{_URLSAFE}{{20,}}",
+    "planetscale-token": rf"pscale_(?:tkn|pw|oauth)_{_URLSAFE}{{32,}}",
+    "pulumi-token": rf"pul-{_HEX}{{40,}}",
+    "1password-token": r"ops_eyJ[\w+/=-]{40,}",
+    "age-key": r"AGE-SECRET-KEY-1[A-Z0-9]{58,}",
+}
+
+WEBHOOK = (
+    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)"
+    r"/(?:[A-Z0-9]+/)+([\w-]{16,})"
+)
+
+_MARK = r"----[- ]{} [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?[- ]----"
+_BEGIN, _END = _MARK.format("BEGIN"), _MARK.format("END")
+_BASE64 = "[A-Za-z0-9+/=]"
+# Between a key's lines stand line ends, perhaps escaped, and whatever quotes or numbers the lines.
+_GAP = r"""(?:\d*[\s"'+,>#|:?]|\\+[nr"])*"""
+_BREAK = rf"""(?:[\s"']|\\+[nr"]){_GAP}"""
+_LAST_LINES = rf"(?:{_BREAK}{_BASE64}+){{0,2}}{_GAP}{_END}"
+
+PRIVATE_KEYS = (
+    rf"({_BEGIN}(?:-?-?[^-])*{_END})",
+    # Tools cut what they read, so a key may lack either end.
+    rf"({_BEGIN}(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*)*"
+    rf"{_GAP}{_BASE64}{{16,}}(?:{_BREAK}{_BASE64}{{16,}})*(?:{_LAST_LINES})?)",
+    rf"((?:{_BASE64}{{60,}}{_BREAK})*{_BASE64}{{60,}}{_LAST_LINES})",
+    rf"(Private-Lines: \d+(?:{_BREAK}{_BASE64}{{16,}})+)",
+)
+PRIVATE_KEY_CUE = "PRIVATE KEY|Private-Lines: "
