@@ -14,8 +14,8 @@ from promptlog.errors import PromptlogError
 COMMANDS = {
     "Read": {
         "tui": ("browse", "Browse the log."),
-        "sessions": ("listings", "List sessions, subagents under their parent."),
-        "requests": ("listings", "List requests, oldest first."),
+        "sessions": ("sessions", "List sessions, subagents under their parent."),
+        "requests": ("requests", "List requests, oldest first."),
         "show": ("show", "Print a request, or one part of it."),
     },
     "Ask": {

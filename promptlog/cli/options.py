@@ -4,15 +4,21 @@ import gc
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from promptlog.cli.output import Progress, notice
 from promptlog.demo import DEMO_LOG
+from promptlog.log.settings import load_settings
+from promptlog.model import View
 from promptlog.sources import damage_notice, open_timeline, require_files
+from promptlog.sources.request import Request
 from promptlog.sources.selection import Selection
 from promptlog.sources.timeline import Timeline
+
+if TYPE_CHECKING:
+    from promptlog.analysis.cost import Pricer
 
 Command = Callable[..., Any]
 
@@ -68,10 +74,11 @@ def selection_options(command: Command) -> Command:
     return decorated
 
 
-def read_logs(logs: Sequence[Path]) -> Timeline:
+def read_logs(logs: Sequence[Path], may_be_missing: bool = False) -> Timeline:
     """Scan the logs, with progress if that takes a while, and name their damage on stderr."""
     timeline = open_timeline(logs)
-    require_files(timeline)
+    if not may_be_missing:
+        require_files(timeline)
     gc.disable()  # The scan makes many objects and no garbage.
     try:
         with Progress("Reading", timeline.size) as progress:
@@ -82,3 +89,17 @@ def read_logs(logs: Sequence[Path]) -> Timeline:
     if damage := damage_notice(timeline):
         notice(damage)
     return timeline
+
+
+def pick(timeline: Timeline, ref: str, session: str | None, view: View | None) -> Request:
+    """The request that `ref` names. Says on stderr which that is, and which view of it is used."""
+    request = timeline.resolve(ref, session)
+    prompt, note = request.shown(view)
+    notice(f"request {request.ref} of session {request.session_id}, as {prompt.view}" + (f": {note}" if note else ""))
+    return request
+
+
+def pricer() -> "Pricer":
+    from promptlog.analysis.cost import Pricer
+
+    return Pricer(load_settings().prices)

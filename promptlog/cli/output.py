@@ -1,17 +1,28 @@
 """Stdout is data; notices and progress go to stderr."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import click
 
 from promptlog.log import codec
 from promptlog.model import Json
+from promptlog.present.folds import Fold, Tone
 from promptlog.present.safe import printable, printable_json
+from promptlog.present.table import Table
 
 _Item = TypeVar("_Item")
+_COLOURS = {"accent": "cyan", "good": "green", "warn": "yellow", "bad": "red", "user": "blue", "assistant": "magenta"}
+_STYLES: dict[str, dict[str, Any]] = {
+    "strong": {"bold": True},
+    "dim": {"dim": True},
+    "system": {"dim": True, "bold": True},
+    "tool": {"fg": "yellow"},
+    **{tone: {"fg": colour} for tone, colour in _COLOURS.items()},
+}
 
 
 def notice(message: str) -> None:
@@ -23,19 +34,34 @@ def print_json(value: Json, pretty: bool = True) -> None:
     sys.stdout.buffer.write(codec.to_bytes(printable_json(codec.encode(value, pretty=pretty)) + "\n"))
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Iterable[str] = ()) -> None:
-    """Cells must be printable lines. Columns that no row fills are left out; the last is never padded."""
-    if not rows:
-        return
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    fields = [
-        f"{{{index}:{'>' if name in right else '<'}{max(width, len(name))}}}"
-        for index, (name, width) in enumerate(zip(header, widths, strict=True))
-        if width
-    ]
-    line = "  ".join(fields).format
-    click.secho(line(*header).rstrip(), bold=True)
-    sys.stdout.write("".join(line(*row).rstrip() + "\n" for row in rows))
+def print_table(table: Table) -> None:
+    if lines := table.lines():
+        click.secho(lines[0], bold=True)
+        sys.stdout.write("\n".join(lines[1:]) + "\n")
+
+
+def paint(text: str, tone: Tone) -> str:
+    """Printable, and in colour where stdout is a terminal that wants it."""
+    text = printable(text)
+    coloured = tone and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return click.style(text, **_STYLES[tone]) if coloured else text
+
+
+def print_folds(folds: Iterable[Fold], open_all: bool = True) -> None:
+    hidden_below = None
+    for fold in folds:
+        if hidden_below is not None and fold.depth > hidden_below:
+            continue
+        hidden_below = fold.depth if fold.shut and not open_all else None
+        indent, text = "  " * fold.depth, fold.text if hidden_below is None else ""
+        if fold.title:
+            # The dim end of a shut fold's title is a preview of its body.
+            spans = fold.title[:-1] if text and fold.shut and fold.title[-1][1] == "dim" and fold.depth else fold.title
+            title = "".join(paint(span.replace("\n", "↵"), tone) for span, tone in spans)
+            sys.stdout.write(f"{indent}{title}{paint(f'  ({fold.note})', 'dim') if fold.note else ''}".rstrip() + "\n")
+            indent += "  "
+        if text:
+            sys.stdout.write(indent + paint(text, fold.tone).replace("\n", f"\n{indent}") + "\n")
 
 
 class Progress:

@@ -79,6 +79,13 @@ class Tool:
     group: str = ""
     """The namespace or server that the wire names for it."""
     raw: Json = field(default=None, compare=False, repr=False)
+    late: bool = field(default=False, compare=False)
+    """Declared among the messages, rather than ahead of them."""
+
+    @property
+    def deferred(self) -> bool:
+        """Kept out of the model's context until a tool search finds it."""
+        return isinstance(self.raw, dict) and self.raw.get("defer_loading") is True
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """OpenAI's Responses API, over HTTP or WebSocket."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from promptlog.model import Json, Message, Part, Prompt, Reply, Tool, Usage
 from promptlog.model.reply import is_amount
@@ -79,7 +80,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         "responses",
         shapes.blocks_of(body.get("instructions"), _part) + shapes.as_blocks(system),
         messages,
-        tuple(tool for items in [body.get("tools"), *added] for tool in _tools(items)),
+        (*_tools(body.get("tools")), *(replace(tool, late=True) for items in added for tool in _tools(items))),
         shapes.without(body, "input", "instructions", "tools"),
         next((key for key in ("previous_response_id", "conversation", "prompt") if body.get(key)), ""),
         {

@@ -25,8 +25,15 @@ class Selection:
     since: str | None = None
     until: str | None = None
 
-    def of(self, timeline: Timeline) -> Iterator[Request]:
+    def of(self, timeline: Timeline, subagents: bool = False) -> Iterator[Request]:
+        """With `subagents`, a session brings those under it."""
         requests = timeline.session(self.session).requests if self.session else timeline.requests
+        if self.session and subagents:
+            family = {requests[0].session_id}
+            for session, _ in timeline.tree():
+                if session.parent_id in family:
+                    family.add(session.id)
+            requests = [request for request in timeline.requests if request.session_id in family]
         kind = "context" if self.kind == "primary" else self.kind
         since, until = self.since and parse_time(self.since), self.until and parse_time(self.until, end=True)
         if self == Selection(self.session):

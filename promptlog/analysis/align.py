@@ -1,0 +1,68 @@
+"""Aligning two sequences: of messages, of lines or of words."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+Gap = tuple[range, range]
+"""Positions in A, and those in B that stand in their place. Between two gaps, A and B are equal."""
+
+# rapidfuzz keeps a bit for each pair of items, and holds the GIL while it works.
+_MOST_PAIRS = 150_000_000
+
+
+def gaps(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Gap]:
+    start, shortest = common_start(a, b), min(len(a), len(b))
+    end = 0
+    while start + end < shortest and a[-1 - end] == b[-1 - end]:
+        end += 1
+    left, right = range(start, len(a) - end), range(start, len(b) - end)
+    if not left or not right:
+        return [(left, right)] if left or right else []
+    numbers: dict[Hashable, int] = {}
+    keys_a, keys_b = (
+        [numbers.setdefault(side[i], len(numbers)) for i in span] for side, span in ((a, left), (b, right))
+    )
+    found, i, j = [], 0, 0
+    for x, y in (*_matches(keys_a, keys_b), (len(left), len(right))):
+        if x > i or y > j:
+            found.append((left[i:x], right[j:y]))
+        i, j = x + 1, y + 1
+    return found
+
+
+def common_start(a: Sequence[object], b: Sequence[object]) -> int:
+    """How many leading items, or characters, are equal. Slices compare far faster than a loop does."""
+    low, high = 0, min(len(a), len(b))
+    if a[:high] == b[:high]:
+        return high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle)
+    return low
+
+
+def _matches(a: list[int], b: list[int]) -> Iterator[tuple[int, int]]:
+    shared = set(a) & set(b)
+    at_a, at_b = ([index for index, key in enumerate(side) if key in shared] for side in (a, b))
+    for i, j in _longest_common([a[i] for i in at_a], [b[j] for j in at_b], 0, 0) if shared else ():
+        yield at_a[i], at_b[j]
+
+
+def _longest_common(a: list[int], b: list[int], from_a: int, from_b: int) -> Iterator[tuple[int, int]]:
+    if len(a) * len(b) > _MOST_PAIRS:
+        i, j = _split(a, b)
+        yield from _longest_common(a[:i], b[:j], from_a, from_b)
+        yield from _longest_common(a[i:], b[j:], from_a + i, from_b + j)
+        return
+    from rapidfuzz.distance import Indel
+
+    for block in Indel.opcodes(a, b).as_matching_blocks():
+        yield from ((from_a + block.a + step, from_b + block.b + step) for step in range(block.size))
+
+
+def _split(a: list[int], b: list[int]) -> tuple[int, int]:
+    """At an item near the middle that each side has once; failing that, at the middles."""
+    in_a, in_b = Counter(a), Counter(b)
+    middle = len(a) // 2
+    anchor = next((i for i in range(middle, middle + len(a) // 4) if in_a[a[i]] == in_b[a[i]] == 1), None)
+    return (middle, len(b) // 2) if anchor is None else (anchor, b.index(a[anchor]))

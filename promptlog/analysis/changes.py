@@ -1,0 +1,138 @@
+"""What changed between a request and its predecessor, in a few words each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from promptlog.analysis.align import common_start
+from promptlog.analysis.diff import Diff, Difference, SectionName
+from promptlog.analysis.skills import listed_skills
+from promptlog.analysis.statements import is_compacted, sections_of, statements_in
+from promptlog.log.codec import encode
+from promptlog.model import Place, Prompt
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    section: SectionName
+    summary: str
+    place: Place | None = None
+
+
+def changes_in(diff: Diff) -> list[Change]:
+    """The most telling first. A moved cache marker is left out: it moves on every request."""
+    real = Diff(diff.a, diff.b, tuple(d for d in diff.differences if d.status != "marker"))
+    return [change for describe in (_params, _tools, _skills, _system, _files, _messages) for change in describe(real)]
+
+
+def section_name(text: str, offset: int) -> str:
+    """What the section of the system prompt at `offset` is called; for a file, its last two path parts."""
+    sections = sections_of(text)
+    found = next((section for section in sections if offset < section.end), sections[-1] if sections else None)
+    if found is None:
+        return "agent prompt"
+    return short_path(found.name) if found.kind == "file" else found.name.lower()
+
+
+def short_path(path: str) -> str:
+    return "/".join(path.replace("\\", "/").split("/")[-2:])
+
+
+def _some(names: Sequence[str], noun: str) -> str:
+    return ", ".join(names) if len(names) <= 2 else f"{len(names)} {noun}"
+
+
+def _params(diff: Diff) -> Iterator[Change]:
+    for found in diff.within("params"):
+        value = found.b if isinstance(found.b, str) else encode(found.b)
+        detail = "removed" if found.status == "removed" else f"→ {value}" if len(value) <= 32 else found.status
+        yield Change("params", f"{found.name} {detail}", Place("params"))
+
+
+def _tools(diff: Diff) -> Iterator[Change]:
+    differences = diff.within("tools")
+    wordings = {"added": "tool +{}", "removed": "tool −{}", "changed": "tool {} edited", "moved": "tools reordered"}
+    for status, wording in wordings.items() if differences else ():
+        if found := [d for d in differences if d.status == status]:
+            names = _some([d.name for d in found], "tools")
+            summary = wording.format(names) if len(found) <= 2 else wording.removeprefix("tool ").format(names)
+            yield Change("tools", summary, None if found[0].index_b is None else Place("tools", found[0].index_b))
+
+
+def _agent_spoke(diff: Diff) -> bool:
+    """Whether anything differs that could list a skill. Most requests only add tool traffic."""
+    return any(
+        d.section in ("system", "tools") or (d.section == "messages" and _holds_statement(d, diff))
+        for d in diff.differences
+    )
+
+
+def _holds_statement(difference: Difference, diff: Diff) -> bool:
+    sides = ((difference.a, diff.a), (difference.b, diff.b))
+    return any(message and any(statements_in(message, 0, prompt)) for message, prompt in sides)
+
+
+def _skills(diff: Diff) -> Iterator[Change]:
+    if not _agent_spoke(diff):
+        return
+    before, after = listed_skills(diff.a), listed_skills(diff.b)
+    had, has = ({key: skill.listed for key, skill in side.items() if skill.offered} for side in (before, after))
+    groups = {
+        "−{}": [key for key in had if key not in has],
+        "+{}": [key for key in has if key not in had],
+        "{} edited": [key for key in has if key in had and had[key] != has[key]],
+    }
+    for wording, ids in groups.items():
+        if ids:
+            place = after[ids[0]].place if ids[0] in after else None
+            summary = ("skill " if len(ids) <= 2 else "") + wording.format(_some(ids, "skills"))
+            yield Change("system" if place is None or place.section == "system" else "messages", summary, place)
+
+
+def _system(diff: Diff) -> Iterator[Change]:
+    found = [d for d in diff.within("system") if d.status != "respelled"]
+    if not found:
+        return
+    before, after = _named_texts(diff.a), _named_texts(diff.b)
+    names = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+    first = found[0]
+    offset = common_start(first.a.text, first.b.text) if first.a and first.b else 0
+    place = Place("system", first.index_b or 0, offset=offset)
+    yield Change("system", f"system: {_some(names, 'sections') if names else 'blocks or spacing'}", place)
+
+
+def _named_texts(prompt: Prompt) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for block in prompt.system:
+        for section in sections_of(block.text):
+            name = short_path(section.name) if section.kind == "file" else section.name.lower()
+            texts[name] = f"{texts.get(name, '')}\n{block.text[section.start : section.end].strip()}"
+    return texts
+
+
+def _files(diff: Diff) -> Iterator[Change]:
+    wordings = {"add": "{} sent", "patch": "{} edited", "remove": "{} withdrawn", "clear": "instructions withdrawn"}
+    for found in diff.within("messages"):
+        if found.status == "added" and found.index_b is not None:
+            for statement in statements_in(found.b, found.index_b, diff.b):
+                for section in statement.sections:
+                    if section.kind == "file":
+                        yield Change(
+                            "messages", wordings[section.action].format(short_path(section.name)), statement.place
+                        )
+
+
+def _messages(diff: Diff) -> Iterator[Change]:
+    differences = diff.within("messages")
+    added, removed, edited = ([d for d in differences if d.status == s] for s in ("added", "removed", "changed"))
+    if (removed or edited) and diff.a.messages[:1] != diff.b.messages[:1] and is_compacted(diff.b):
+        yield Change("messages", f"compacted {len(diff.a.messages)} → {len(diff.b.messages)}", Place("messages"))
+        return
+    if edited:
+        what = f"{len(edited)} messages" if edited[1:] else edited[0].name
+        yield Change("messages", f"{what} edited", Place("messages", edited[0].index_b or 0))
+    for sign, found in (("−", removed), ("+", added)):
+        if found:
+            place = None if found[0].index_b is None else Place("messages", found[0].index_b)
+            yield Change("messages", f"{sign}{len(found)} message{'s' if found[1:] else ''}", place)
+    for section in dict.fromkeys(d.section for d in diff.differences if d.status == "respelled"):
+        yield Change(section, f"{section} respelled")

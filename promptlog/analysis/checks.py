@@ -1,0 +1,83 @@
+"""`check`: whether each thing asked about reached the model. To add a kind, write its function and list it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from json import detect_encoding
+from pathlib import Path
+
+from promptlog.analysis.instructions import Texts, texts_of
+from promptlog.analysis.presence import Presence, State, file_presence, text_presence, tool_presence
+from promptlog.analysis.skill_history import SkillStory, stories
+from promptlog.errors import CannotTell, PromptlogError
+from promptlog.log.codec import MAX_BYTES
+from promptlog.model import View
+from promptlog.sources.request import Request
+from promptlog.sources.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str
+    what: str
+    presence: Presence
+    story: SkillStory | None = None
+
+
+class _Asked:
+    def __init__(self, timeline: Timeline, request: Request, view: View | None) -> None:
+        self.timeline, self.request, self.view = timeline, request, view
+        self.prompt = request.understood(view)
+
+    @cached_property
+    def texts(self) -> Texts:
+        return texts_of(self.prompt)
+
+
+def _skill(asked: _Asked, skill_id: str) -> Verdict:
+    story = stories(asked.timeline, asked.request, asked.view, [skill_id])[0]
+    state: State = "present" if story.skill.state == "advertised" else "partial" if story.skill.offered else "absent"
+    return Verdict("skill", skill_id, Presence(state, story.skill.place), story)
+
+
+def _file(asked: _Asked, name: str) -> Verdict:
+    try:
+        with Path(name).expanduser().open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise PromptlogError(f"{name} is larger than {MAX_BYTES // 2**20} MiB")
+        content = raw.decode(detect_encoding(raw))
+    except (OSError, RuntimeError) as error:
+        raise PromptlogError(f"cannot read {name}: {getattr(error, 'strerror', error)}") from None
+    except UnicodeDecodeError as error:
+        raise PromptlogError(f"{name} is not UTF-8 text: see byte {error.start + 1}") from None
+    if not content.strip():
+        raise CannotTell(f"cannot tell: {name} is empty")
+    return Verdict("file", name, file_presence(asked.texts, content))
+
+
+def _tool(asked: _Asked, name: str) -> Verdict:
+    return Verdict("tool", name, tool_presence(asked.prompt, name))
+
+
+def _text(asked: _Asked, text: str) -> Verdict:
+    return Verdict("text", text, text_presence(asked.texts, text))
+
+
+KINDS: dict[str, Callable[[_Asked, str], Verdict]] = {"skill": _skill, "file": _file, "tool": _tool, "text": _text}
+
+
+def check(
+    timeline: Timeline, request: Request, questions: Iterable[tuple[str, str]], view: View | None = None
+) -> list[Verdict]:
+    """Each question is a kind and a value. Raises CannotTell rather than call absent what the log cannot show."""
+    asked = _Asked(timeline, request, view)
+    verdicts = []
+    for kind, value in questions:
+        if not value:
+            raise PromptlogError(f"the {kind} to check for is empty")
+        verdict = KINDS[kind](asked, value)
+        if verdict.presence.state != "present" and (held := asked.prompt.held_by_server) and kind in ("file", "text"):
+            raise CannotTell(f"cannot tell about {value!r}: the server holds part of request {request.ref} ({held})")
+        verdicts.append(verdict)
+    return verdicts

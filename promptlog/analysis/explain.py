@@ -1,0 +1,135 @@
+"""A request set against its conversation: the one source of the timeline's summaries and of `explain`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from promptlog.analysis.cache import Break, first_break
+from promptlog.analysis.changes import Change, changes_in
+from promptlog.analysis.context import Context, called_tools, context_of
+from promptlog.analysis.cost import Pricer
+from promptlog.analysis.diff import Diff, comparable, compare
+from promptlog.analysis.lowering import Mismatch, mismatches
+from promptlog.analysis.misses import Loss, Miss, loss_of, unexplained_miss
+from promptlog.analysis.size import Size, size_of
+from promptlog.errors import PromptlogError
+from promptlog.model import Prompt, View
+from promptlog.protocols import RAW
+from promptlog.sources.request import Request
+from promptlog.sources.timeline import Timeline
+
+if TYPE_CHECKING:
+    from promptlog.analysis.problems import Problem
+
+_VARIANTS_WITHIN = 6
+_CHART_POINTS = 48
+
+
+class Explanation:
+    """Each answer is worked out when first asked for."""
+
+    def __init__(self, timeline: Timeline, request: Request, pricer: Pricer, view: View | None = None) -> None:
+        self.timeline, self.request, self.pricer, self.view = timeline, request, pricer, view
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        return self.request.shown(self.view)[0]
+
+    @cached_property
+    def predecessor(self) -> Request | None:
+        return self.timeline.predecessor(self.request)
+
+    @cached_property
+    def diff(self) -> Diff | None:
+        """None for the first request of a conversation, and when its predecessor cannot be read."""
+        with suppress(PromptlogError):
+            return compare(*comparable(self.predecessor, self.request, self.view)) if self.predecessor else None
+        return None
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return changes_in(self.diff) if self.diff else []
+
+    @cached_property
+    def cache_break(self) -> Break | None:
+        return first_break(self.diff) if self.diff and RAW not in (self.diff.a.protocol, self.diff.b.protocol) else None
+
+    @cached_property
+    def cache_miss(self) -> Miss | None:
+        if self.predecessor and self.diff and not self.cache_break:
+            return unexplained_miss(self.predecessor, self.request, self.diff)
+        return None
+
+    @cached_property
+    def loss(self) -> Loss | None:
+        if self.predecessor and self.diff and (self.cache_break or self.cache_miss):
+            return loss_of(self.predecessor, self.request, self.diff, self.cache_break, self.pricer)
+        return None
+
+    @cached_property
+    def mismatches(self) -> list[Mismatch]:
+        sent, assembled = self.request.optional("sent"), self.request.optional("assembled")
+        return mismatches(assembled, sent, self.request.kind) if sent and assembled else []
+
+    @cached_property
+    def problems(self) -> "list[Problem]":
+        from promptlog.analysis.problems import Subject, problems_in
+
+        assembled = self.request.optional("assembled") if self.prompt.view == "sent" else None
+        changed = self.diff and any(found.status != "marker" for found in self.diff.within("system"))
+        return problems_in(Subject(self.prompt, assembled, list(self._recent_prompts()) if changed else ()))
+
+    @cached_property
+    def called(self) -> set[str]:
+        """The tools that the session ever called, as far as its longest histories show."""
+        requests = self.timeline.sessions[self.request.session_id].requests
+        witnesses = [self.request, requests[-1], *[r for r in requests if r.kind == "compaction"][-8:]]
+        names = called_tools(self.prompt)
+        for request in dict.fromkeys(witnesses):
+            with suppress(PromptlogError):
+                names |= called_tools(request.prompt)
+                if reply := request.reply:
+                    names.update(call.name for call in reply.calls)
+                    call.name for call in (reply.calls if (reply := request.reply) else ())
+                }
+        return names
+
+    @cached_property
+    def context(self) -> Context:
+        return context_of(self.prompt, self.request.usage, self.called)
+
+    @cached_property
+    def new_messages(self) -> set[int]:
+        """Indexes of the messages that its predecessor did not have, or had otherwise."""
+        if not self.diff or self.diff.b.view != self.prompt.view:
+            return set()
+        found = self.diff.within("messages")
+        return {d.index_b for d in found if d.index_b is not None and d.status in ("added", "changed")}
+
+    @cached_property
+    def course(self) -> list[tuple[Request, Size]]:
+        """The size of the session's loop requests; of evenly spread ones, if it has many."""
+        loop = [r for r in self.timeline.sessions[self.request.session_id].requests if r.kind == "context"]
+        count = min(len(loop), _CHART_POINTS)
+        spread = (loop[step * (len(loop) - 1) // max(1, count - 1)] for step in range(count))
+        return [(request, size) for request in spread if (size := size_of(request))]
+
+    @cached_property
+    def summary(self) -> str:
+        """What changed, in a line."""
+        if self.diff is None:
+            first = {"context": "first request", "title": "asks for a title"}.get(self.request.kind, self.request.kind)
+            return "predecessor unreadable" if self.predecessor else first
+        words = [change.summary for change in self.changes]
+        if self.cache_miss:
+            words.insert(0, f"cache miss, likely {self.cache_miss.code.replace('-', ' ')}")
+        failed_before = self.predecessor and self.predecessor.error
+        return " · ".join(words) or ("retry" if failed_before else "no change")
+
+    def _recent_prompts(self) -> Iterator[Prompt]:
+        for earlier in islice(self.timeline.ancestors(self.request), _VARIANTS_WITHIN):
+            with suppress(PromptlogError):
+                if (earlier.agent, earlier.model) == (self.request.agent, self.request.model):
+                    yield earlier.shown(self.view)[0]

@@ -1,0 +1,118 @@
+"""The text in force: a prompt's texts, with its instruction files as later messages have edited or withdrawn them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from promptlog.analysis.statements import Statement, statements
+from promptlog.log.codec import decode_or_none
+from promptlog.model import Json, Place, Prompt
+
+_HUNK = re.compile(r"^@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    place: Place
+    text: str
+    file: str = ""
+    """The path that the agent gives for it, if it is an instruction file."""
+
+
+@dataclass(frozen=True)
+class Texts:
+    in_force: list[Passage]
+    superseded: list[Passage]
+    """Instruction files as they stood before an edit or a withdrawal. Each has the place of that message."""
+
+
+def texts_of(prompt: Prompt) -> Texts:
+    files: dict[str, Passage] = {}
+    texts = Texts([], [])
+    spoken: dict[tuple[str, int, int], list[Statement]] = {}
+    for statement in statements(prompt):
+        place = statement.place
+        spoken.setdefault((place.section, place.index, place.part), []).append(statement)
+        _replay(statement, files, texts)
+    texts.in_force.extend(files.values())
+    for found in spoken.values():
+        texts.in_force.extend(passage for statement in found for passage in _unedited(statement, files))
+    texts.in_force.extend(Passage(Place("tools", i), tool.description) for i, tool in enumerate(prompt.tools))
+    for place, _, part in prompt.parts():
+        start = 0
+        for statement in spoken.get(("messages", place.index, place.part), ()):
+            texts.in_force.append(Passage(place, part.text[start : statement.place.offset]))
+            start = statement.place.offset + statement.length
+        texts.in_force.append(Passage(place, part.text[start:]))
+        if part.kind != "text":
+            texts.in_force.extend(Passage(place, text) for text in strings_in_json(part.text))
+    return texts
+
+
+def strings_in_json(text: str) -> Iterator[str]:
+    """The decoded strings of a text that is JSON, as a call's arguments and many results are."""
+    return strings_in(decode_or_none(text)) if text.startswith(("{", "[")) else iter(())
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict | list):
+            stack += reversed(item.values() if isinstance(item, dict) else item)
+
+
+def _replay(statement: Statement, files: dict[str, Passage], texts: Texts) -> None:
+    for section in statement.sections:
+        if section.kind != "file":
+            continue
+        current = files.get(section.name)
+        # Two files of one statement may share a name; only a later message replaces a file.
+        if current and current.place == statement.place and section.action == "add":
+            files[f"{section.name}\0{section.start}"] = files.pop(section.name)
+        ended = [
+            files.pop(path) for path in (list(files) if section.action == "clear" else [section.name]) if path in files
+        ]
+        texts.superseded.extend(Passage(statement.place, old.text, old.file) for old in ended)
+        if section.action == "add":
+            files[section.name] = Passage(statement.place, section.content, section.name)
+        elif section.action == "patch":
+            files[section.name] = Passage(
+                statement.place, patched(current.text if current else "", section.content), section.name
+            )
+
+
+def _unedited(statement: Statement, files: dict[str, Passage]) -> Iterator[Passage]:
+    """The stretches of a statement between the files that no longer stand as it gives them."""
+    start = 0
+    for section in statement.sections:
+        standing = files.get(section.name)
+        if section.kind == "file" and not (standing and section.action == "add" and standing.text == section.content):
+            yield Passage(statement.place, statement.text[start : section.start])
+            start = section.end
+    yield Passage(statement.place, statement.text[start:])
+
+
+def patched(text: str, diff: str) -> str:
+    """Apply a unified diff. A forked session repeats diffs that its rebuilt prompt already holds: those do nothing."""
+    lines, shift = text.split("\n"), 0
+    pieces = _HUNK.split(diff)
+    for first_old, first_new, body in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        rows = [row for row in body.removesuffix("\n").split("\n") if not row.startswith("\\")]
+        old, new = ([row[1:] for row in rows if not row.startswith(sign)] for sign in "+-")
+        at = max(0, int(first_old) - 1) + shift
+        applies, applied = _stands_at(lines, old, at), _stands_at(lines, new, max(0, int(first_new) - 1))
+        if not text:  # The file itself is not in this request, so the diff's own lines are all that is known of it.
+            lines += new
+        elif applies and not (applied and len(new) > len(old)):
+            lines[at : at + len(old)] = new
+            shift += len(new) - len(old)
+        else:
+            return text
+    return "\n".join(lines)
+
+
+def _stands_at(lines: list[str], wanted: list[str], at: int) -> bool:
+    return [line.rstrip() for line in lines[at : at + len(wanted)]] == [line.rstrip() for line in wanted]

@@ -1,0 +1,117 @@
+"""Did a file, a text or a tool reach the model? A file is judged by its content, never by its name."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from promptlog.analysis.align import gaps
+from promptlog.analysis.instructions import Passage, Texts
+from promptlog.model import Place, Prompt
+
+State = Literal["present", "partial", "absent"]
+
+_LINE_END = re.compile(r"\r\n?")
+# How agents' read tools number lines: `12: `, `12→`, `    12<tab>`, `00012| `, `L12: `.
+_NUMBERED = re.compile(r"^ *L?\d{1,7}(?:: ?|→|\t|\| ?)", re.MULTILINE)
+_TELLING_CHARS = 40
+_TELLING_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Presence:
+    state: State
+    place: Place | None = None
+    missing_from_line: int | None = None
+    detail: str = ""
+
+
+def tool_presence(prompt: Prompt, name: str) -> Presence:
+    for index, tool in enumerate(prompt.tools):
+        if tool.name == name:
+            deferred = "deferred: the model sees it only after a tool search" if tool.deferred else ""
+            return Presence("present", Place("tools", index), detail=deferred)
+    similar = [tool.name for tool in prompt.tools if tool.name.lower().endswith(name.lower())]
+    return Presence("absent", detail=f"did you mean {', '.join(similar[:3])}?" if similar else "")
+
+
+def text_presence(texts: Texts, text: str) -> Presence:
+    wanted = _LINE_END.sub("\n", text)
+    if found := next((p for p, spelled in _spellings(texts.in_force) if wanted in spelled), None):
+        return Presence("present", found.place, detail=_origin(found))
+    old = next((p for p, spelled in _spellings(texts.superseded) if wanted in spelled), None)
+    return Presence("absent", old.place if old else None, detail=_superseded(old))
+
+
+def file_presence(texts: Texts, content: str) -> Presence:
+    """Line ends, blank lines and the white space at the end of a line do not count."""
+    numbered = [
+        (n, line) for n, line in enumerate(map(str.rstrip, _LINE_END.sub("\n", content).split("\n")), 1) if line
+    ]
+    wanted = [line for _, line in numbered]
+    covered, best = _coverage(texts.in_force, wanted)
+    if best and len(covered) == len(wanted):
+        return Presence("present", best.place, detail=_origin(best))
+    was_whole = next(
+        (old for old in reversed(texts.superseded) if len(_coverage([old], wanted)[0]) == len(wanted)), None
+    )
+    if best is None:
+        return Presence("absent", was_whole.place if was_whole else None, detail=_superseded(was_whole))
+    number, line = next(found for index, found in enumerate(numbered) if index not in covered)
+    detail = f"{len(covered):,} of {len(wanted):,} lines; line {number} is the first missing: {line[:80]}"
+    return Presence("partial", best.place, number, "; ".join(filter(None, [detail, _superseded(was_whole)])))
+
+
+def _coverage(passages: list[Passage], wanted: list[str]) -> tuple[set[int], Passage | None]:
+    """Which lines arrived, in order, and the passage that holds the most. A file may be read in several pieces."""
+    enough = min(_TELLING_CHARS, _TELLING_SHARE * sum(map(len, wanted)))
+    known = set(wanted)
+    covered: set[int] = set()
+    best, most = None, 0
+    for passage, spelled in _spellings(passages):
+        lines = _lines_like(spelled, wanted)
+        matched = set(range(len(wanted))) if not known.isdisjoint(lines) else set()
+        for missing, _ in gaps(wanted, lines) if matched else ():
+            matched -= set(missing)
+        if len(matched) == len(wanted):
+            return matched, passage
+        # A lone heading or fence that another text happens to share is no sign of this file.
+        size = sum(len(wanted[index]) for index in matched)
+        if not size and len(wanted[0]) > 2 * _TELLING_CHARS and wanted[0][: 2 * _TELLING_CHARS] in spelled:
+            size = _TELLING_CHARS
+        if size >= enough:
+            covered |= matched
+            best, most = (passage, size) if size > most else (best, most)
+    return covered, best
+
+
+def _lines_like(text: str, wanted: list[str]) -> list[str]:
+    """The lines of `text`, with the file's first and last set free from a label or tag on the same line."""
+    first, last = wanted[0].lstrip(), wanted[-1]
+    lines = [line for line in map(str.rstrip, text.split("\n")) if line]
+    if first in text or last in text:
+        for index, line in enumerate(lines):
+            if (end := line.rfind(last + "</")) >= 0:
+                line = lines[index] = line[: end + len(last)]
+            if line.endswith(first) and line[: -len(first)].rstrip()[-1:] in ("", ">", ":", '"'):
+                lines[index] = wanted[0]
+    return lines
+
+
+def _spellings(passages: list[Passage]) -> Iterator[tuple[Passage, str]]:
+    for passage in passages:
+        text = _LINE_END.sub("\n", passage.text).replace("\ufeff", "")
+        yield passage, text
+        if passage.place.section == "messages" and (bare := _NUMBERED.sub("", text)) != text:
+            yield passage, bare
+        if "&lt;" in text or "&amp;" in text or "&gt;" in text:
+            yield passage, html.unescape(text)
+
+
+def _origin(passage: Passage) -> str:
+    return f"as {passage.file}" if passage.file else ""
+
+
+def _superseded(old: Passage | None) -> str:
+    return f"it was in {old.file}, which {old.place} edits or withdraws" if old else ""

@@ -1,0 +1,186 @@
+"""What is wrong with a prompt. To add a check, write its function and list it in CHECKS."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from promptlog.analysis.align import common_start
+from promptlog.analysis.cache import cached_blocks
+from promptlog.analysis.calls import exchanges
+from promptlog.analysis.redact import find_secrets
+from promptlog.model import Message, Place, Prompt
+from promptlog.protocols.shapes import obj
+
+_SECRETS: WeakKeyDictionary[Message, list[tuple[int, str, int]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    code: str
+    message: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Subject:
+    prompt: Prompt
+    assembled: Prompt | None = None
+    """The same request before lowering, when `prompt` is what was sent."""
+    earlier: Sequence[Prompt] = ()
+    """The last few requests of the same agent and model, newest first."""
+
+
+def unpaired_tools(subject: Subject) -> Iterator[Problem]:
+    prompt = subject.prompt
+    for exchange in exchanges(prompt):
+        call, result, called_at, answered_at = (
+            exchange.call,
+            exchange.result,
+            exchange.call_place,
+            exchange.result_place,
+        )
+        part = call or result
+        if part is None or part.server:
+            continue
+        label = " ".join(filter(None, [exchange.name, part.call_id and f"({part.call_id})"]))
+        if called_at and not result:
+            yield Problem("tool-call-without-result", f"{called_at} calls {label}, and no result follows", called_at)
+        elif answered_at and not call and not prompt.held_by_server:
+            message = f"{answered_at} holds a result for {label}, which no earlier message calls"
+            yield Problem("tool-result-without-call", message, answered_at)
+        elif called_at and answered_at and _interrupted(prompt, called_at, answered_at):
+            message = f"{called_at} calls {label}, and other messages come before its result in {answered_at}"
+            yield Problem("tool-result-out-of-place", message, answered_at)
+
+
+def _interrupted(prompt: Prompt, call: Place, result: Place) -> bool:
+    between = "".join(message.role[:1] for message in prompt.messages[call.index + 1 : result.index])
+    if prompt.protocol == "chat":
+        return bool(between.strip("t"))
+    return prompt.protocol in ("anthropic", "bedrock") and "ua" in between
+
+
+def half_surrogates(subject: Subject) -> Iterator[Problem]:
+    found = list(_halves(subject.prompt))
+    for place, _, half in found:
+        yield Problem(
+            "lone-surrogate", f"{place} holds half a surrogate pair ({half}) at character {place.offset + 1:,}", place
+        )
+    for place, call_id, half in _halves(subject.assembled) if subject.assembled and not found else ():
+        # Lowering renumbers the messages; a tool's result can still be found by its id.
+        twins = (
+            p
+            for p, _, part in subject.prompt.parts()
+            if part.text[place.offset : place.offset + 1] == "\ufffd" and part.call_id in (call_id, "")
+        )
+        sent = next(twins, None)
+        where = replace(sent, offset=place.offset) if sent else place
+        message = f"{where} was assembled with half a surrogate pair ({half}) at character {place.offset + 1:,}"
+        message += ", and sent without it"
+        yield Problem("lone-surrogate", message, where)
+
+
+def _halves(prompt: Prompt) -> Iterator[tuple[Place, str, str]]:
+    texts = [(Place("system", index), block.text, "") for index, block in enumerate(prompt.system)]
+    texts += [(Place("tools", index), tool.description, "") for index, tool in enumerate(prompt.tools)]
+    texts += [(place, part.text, part.call_id) for place, _, part in prompt.parts() if not part.text.isascii()]
+    for place, text, call_id in texts:
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            yield replace(place, offset=error.start), call_id, f"\\u{ord(text[error.start]):04x}"
+
+
+def duplicate_tools(subject: Subject) -> Iterator[Problem]:
+    # Built-in tools without a name, such as two MCP servers, go by their type.
+    keys = [
+        (t.group, t.name) if not t.late and obj(t.raw).get("type") != t.name else None for t in subject.prompt.tools
+    ]
+    for key, times in Counter(keys).items():
+        if key and times > 1:
+            second = keys.index(key, keys.index(key) + 1)
+            yield Problem("duplicate-tool", f"{times} tools are named {key[1]}", Place("tools", second))
+
+
+def empty_content(subject: Subject) -> Iterator[Problem]:
+    prompt = subject.prompt
+    strict = prompt.protocol in ("anthropic", "bedrock")
+    for index, block in enumerate(prompt.system):
+        if strict and not block.text.strip() and isinstance(block.raw, dict):
+            yield Problem("empty-content", f"{Place('system', index)} has no text", Place("system", index))
+    for index, message in enumerate(prompt.messages):
+        blank = [number for number, part in enumerate(message.parts) if part.kind == "text" and not part.text.strip()]
+        prefill = message.role == "assistant" and index == len(prompt.messages) - 1
+        if not message.parts:
+            rejected = (strict and not prefill) or prompt.protocol in ("gemini", "chat")
+        else:
+            nothing = prompt.protocol == "gemini" and len(blank) == len(message.parts) and not message.text
+            rejected = nothing or (strict and bool(blank) and not prefill)
+        if rejected:
+            place = Place("messages", index, blank[0] if blank else 0)
+            what = "an empty text block" if blank and len(message.parts) > 1 else "no content"
+            yield Problem("empty-content", f"{place} ({message.role}) has {what}, which the provider rejects", place)
+
+
+def alternating_system(subject: Subject) -> Iterator[Problem]:
+    systems = [
+        cached_blocks(prompt) for prompt in (subject.prompt, *subject.earlier) if prompt.view == subject.prompt.view
+    ]
+    if len(systems) < 3 or systems[0] == systems[1] or systems[0] not in systems[2:]:
+        return
+    now, other = ("\n".join(block.text for block in blocks) for blocks in systems[:2])
+    offset = common_start(now, other)
+    start = max(now.rfind("\n", 0, offset) + 1, offset - 40)
+    lines = [text[start : offset + 60].partition("\n")[0] for text in (now, other)]
+    variants = len({tuple(blocks) for blocks in systems})
+    message = f"the system prompt alternates between {variants} variants: “{lines[0]}” and “{lines[1]}”"
+    yield Problem(
+        "system-alternates",
+        message,
+        Place("system", min(common_start(systems[0], systems[1]), max(0, len(systems[0]) - 1))),
+    )
+
+
+def secrets(subject: Subject) -> Iterator[Problem]:
+    prompt = subject.prompt
+    found = [
+        (Place("system", i, 0, at), kind)
+        for i, block in enumerate(prompt.system)
+        for kind, at in _secrets_in(block.text)
+    ]
+    found += [
+        (Place("tools", i, 0, at), kind)
+        for i, tool in enumerate(prompt.tools)
+        for kind, at in _secrets_in(tool.description)
+    ]
+    for index, message in enumerate(prompt.messages):
+        if (known := _SECRETS.get(message)) is None:
+            parts = enumerate(message.parts)
+            known = _SECRETS[message] = [(n, s.kind, s.start) for n, part in parts for s in find_secrets(part.text)]
+        found += [(Place("messages", index, number, at), kind) for number, kind, at in known]
+    first: dict[str, Place] = {}
+    for place, kind in found:
+        first.setdefault(f"{place} holds a likely secret ({kind})", place)
+    return (Problem("secret", message, place) for message, place in first.items())
+
+
+@lru_cache(maxsize=1024)
+def _secrets_in(text: str) -> list[tuple[str, int]]:
+    return [(secret.kind, secret.start) for secret in find_secrets(text)]
+
+
+Check = Callable[[Subject], Iterator[Problem]]
+CHECKS: tuple[Check, ...] = (
+    unpaired_tools,
+    empty_content,
+    duplicate_tools,
+    half_surrogates,
+    alternating_system,
+    secrets,
+)
+
+
+def problems_in(subject: Subject) -> list[Problem]:
+    return [problem for check in CHECKS for problem in check(subject)]

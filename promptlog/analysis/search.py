@@ -1,0 +1,155 @@
+"""Searching decoded text across the log. Each distinct hit is given once, where it first entered."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from promptlog.analysis.align import common_start
+from promptlog.analysis.changes import section_name
+from promptlog.analysis.instructions import strings_in, strings_in_json
+from promptlog.analysis.patterns import Pattern
+from promptlog.analysis.statements import statements_in
+from promptlog.errors import Unreadable
+from promptlog.log.codec import encode, well_formed
+from promptlog.model import Message, Part, Place, Prompt, View
+from promptlog.sources.request import Request
+
+_CONTEXT = 60
+_PART_NAMES = {"call": "tool call", "result": "tool result", "reasoning": "reasoning"}
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    request: Request
+    view: View | None
+    """None in a response."""
+    place: Place
+    where: str
+    before: str
+    match: str
+    after: str
+
+    @property
+    def snippet(self) -> str:
+        return self.before + self.match + self.after
+
+
+class Search:
+    def __init__(self, pattern: Pattern) -> None:
+        self.unreadable = 0
+        """Records that could not be searched."""
+        self._pattern = pattern
+        self._searched: set[int] = set()
+        self._given: set[tuple[int, str]] = set()
+        self._snippets: set[str] = set()
+        self._previous: dict[tuple[str, str], tuple[Message, ...]] = {}
+
+    def through(self, requests: Iterable[Request]) -> Iterator[Hit]:
+        return (hit for request in requests for hit in self.within(request))
+
+    def within(self, request: Request) -> list[Hit]:
+        """The hits that no earlier call gave."""
+        hits: list[Hit] = []
+        views: tuple[View, ...] = ("sent", "assembled")
+        for view, record in zip(views, (request.http, request.assembled), strict=True):
+            try:
+                if record and self._pattern.may_be_in(record.store.read(record)):
+                    hits += self._prompt(request, request.view(view))
+            except Unreadable:
+                self.unreadable += 1
+        with suppress(Unreadable):
+            if reply := request.reply:  # A stream splits words, so its bytes give no clue.
+                parts = (
+                    *reply.parts,
+                    Part("text", reply.error or ("" if reply.parts else request.response_body or "")),
+                )
+                for number, part in enumerate(parts):
+                    hits += self._part(request, None, Place("response", 0, number), "response", part, part.text)
+        return hits
+
+    def _is_new(self, item: object) -> bool:
+        known = len(self._searched)
+        self._searched.add(hash(item))
+        return len(self._searched) > known
+
+    def _prompt(self, request: Request, prompt: Prompt) -> Iterator[Hit]:
+        view = prompt.view
+        for index, block in enumerate(prompt.system):
+            for hit in (
+                self._hits(request, view, Place("system", index), "", block.text, 0) if self._is_new(block) else ()
+            ):
+                yield replace(hit, where=f"system: {section_name(block.text, hit.place.offset)}")
+        if self._is_new(encode([tool.raw or tool.name for tool in prompt.tools])):
+            for index, tool in enumerate(prompt.tools):
+                texts = (tool.description, tool.name, *strings_in(tool.schema))
+                yield from self._first(
+                    request,
+                    view,
+                    Place("tools", index),
+                    f"tool {tool.name}",
+                    texts,
+                    encode(tool.schema or ""),
+                    hash(tool.name),
+                )
+        if self._is_new(params := encode(prompt.params)):
+            yield from self._first(request, view, Place("params"), "params", strings_in(prompt.params), params, 1)
+        for index, message in self._added(request, prompt):
+            for number, part in enumerate(message.parts):
+                where = f"message {index + 1}: {_PART_NAMES.get(part.kind, message.role)}"
+                place, text = Place("messages", index, number), part.text
+                if text.endswith("</system-update>"):
+                    updates = [s for s in statements_in(message, index, prompt) if s.place.part == number]
+                    text = "\n".join([text[: updates[0].place.offset], *(s.text for s in updates)]) if updates else text
+                yield from self._part(request, view, place, where, part, text)
+
+    def _added(self, request: Request, prompt: Prompt) -> Iterator[tuple[int, Message]]:
+        key = (request.session_id, prompt.view)
+        known = common_start(self._previous.pop(key, ()), prompt.messages)
+        self._previous[key] = prompt.messages
+        if len(self._previous) > 16:
+            del self._previous[next(iter(self._previous))]
+        return ((index, m) for index, m in enumerate(prompt.messages[known:], known) if self._is_new(m))
+
+    def _part(
+        self, request: Request, view: View | None, place: Place, where: str, part: Part, text: str
+    ) -> Iterator[Hit]:
+        decoded = list(strings_in_json(text)) if part.kind != "text" else []
+        # A call is spelled one way in the reply and another in the next request; its strings are the same.
+        owner = hash((part.name, *sorted(decoded)) if part.kind == "call" else part.text)
+        texts = [*(decoded or [text]), *([part.name] if part.kind in ("call", "media") else [])]
+        return self._first(request, view, place, where, texts, part.text, owner)
+
+    def _first(
+        self,
+        request: Request,
+        view: View | None,
+        place: Place,
+        where: str,
+        texts: Iterable[str],
+        spelled: str,
+        owner: int,
+    ) -> Iterator[Hit]:
+        """Hits in the decoded `texts`; only if they have none, in the same thing as it is `spelled`."""
+        texts = list(texts)
+        if not any(any(self._pattern.first_on_each_line(text)) for text in texts):
+            texts = [] if spelled in texts else [spelled]
+        for text in texts:
+            yield from self._hits(request, view, place, where, text, owner)
+
+    def _hits(
+        self, request: Request, view: View | None, place: Place, where: str, text: str, owner: int
+    ) -> Iterator[Hit]:
+        for start, end in self._pattern.first_on_each_line(text):
+            before = text[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
+            after = text[end : end + _CONTEXT].partition("\n")[0]
+            hit = Hit(
+                request, view, replace(place, offset=start), where, before, text[start : min(end, start + 200)], after
+            )
+            snippet = well_formed(hit.snippet)
+            # The assembled view adds only what was never sent.
+            if (owner, snippet) not in self._given and not (
+                view == "assembled" and request.http and snippet in self._snippets
+            ):
+                self._given.add((owner, snippet))
+                self._snippets.add(snippet)
+                yield hit

@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import click
+
+from promptlog.analysis import checks
+from promptlog.analysis.skill_history import stories
+from promptlog.cli.options import (
+    assembled_option,
+    json_option,
+    log_options,
+    pick,
+    read_logs,
+    request_option,
+    session_option,
+)
+from promptlog.cli.output import print_folds, print_json
+from promptlog.model import View
+from promptlog.present.skills import skill_folds, story_json, verdict_folds, verdict_json
+
+
+@click.command()
+@click.argument("skill_id", metavar="[ID]", required=False)
+@request_option
+@assembled_option
+@session_option
+@log_options
+@json_option
+def skill(
+    skill_id: str | None, ref: str, view: View | None, session: str | None, logs: list[Path], as_json: bool
+) -> None:
+    """Was the skill ID advertised in a request? Without ID, list every skill.
+
+    The state is the one in force, after the updates among the messages: advertised or name-only (exit 0), withdrawn or
+    absent (exit 1).
+    """
+    timeline = read_logs(logs)
+    request = pick(timeline, ref, session, view)
+    asked = [] if skill_id is None else [skill_id.strip().removeprefix("<id>").removesuffix("</id>")]
+    found = stories(timeline, request, view, asked)
+    if not asked:
+        found = [story for story in found if story.skill.state != "absent"]
+    if as_json:
+        print_json([story_json(story) for story in found])
+    else:
+        print_folds(skill_folds(found))
+    raise click.exceptions.Exit(1 if asked and not found[0].skill.offered else 0)
+
+
+@click.command()
+@click.option("--skill", multiple=True, metavar="ID", help="A skill that must be advertised, with its description.")
+@click.option("--file", multiple=True, metavar="PATH", help="A file whose content must be in force.")
+@click.option("--tool", multiple=True, metavar="NAME", help="A tool that must be offered.")
+@click.option("--text", multiple=True, help="A text that must be in force.")
+@request_option
+@assembled_option
+@session_option
+@log_options
+@json_option
+def check(
+    ref: str, view: View | None, session: str | None, logs: list[Path], as_json: bool, **asked: tuple[str, ...]
+) -> None:
+    """Did each of these reach the model? Every option may be repeated.
+
+    Each is present, partial or absent. Exits 0 only if all are present.
+    """
+    questions = [(kind, value) for kind, values in asked.items() for value in values]
+    if not questions:
+        raise click.UsageError("Give at least one of --skill, --file, --tool and --text.")
+    timeline = read_logs(logs)
+    verdicts = checks.check(timeline, pick(timeline, ref, session, view), questions, view)
+    if as_json:
+        print_json([verdict_json(verdict) for verdict in verdicts])
+    else:
+        print_folds(verdict_folds(verdicts))
+    raise click.exceptions.Exit(0 if all(verdict.presence.state == "present" for verdict in verdicts) else 1)

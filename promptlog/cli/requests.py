@@ -1,0 +1,165 @@
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from promptlog.cli.options import json_option, log_options, pricer, read_logs, selection_options
+from promptlog.cli.output import print_json, print_table, with_progress
+from promptlog.errors import NoSuchRequest, PromptlogError
+from promptlog.model import Json
+from promptlog.present import units
+from promptlog.present.listing import request_json, status_of
+from promptlog.present.safe import one_line
+from promptlog.present.table import Table
+from promptlog.sources.request import Request
+from promptlog.sources.selection import Selection
+from promptlog.sources.timeline import Timeline
+
+_HEADER = ["ref", "time", "session", "kind", "agent", "model", "size", "status", "took", "input", "cache", "output"]
+_EXTRA = ["messages", "text", "tools", "what changed"]
+_NUMBERS = [*_HEADER[6:], *_EXTRA[:3]]
+_POLL_SECONDS = 0.25
+_REPLY_SECONDS = 600
+
+Describe = Callable[[Request], dict[str, Json]]
+
+
+@click.command()
+@log_options
+@selection_options
+@click.option("--sizes", is_flag=True, help="Add each prompt's messages, characters and tools.")
+@click.option("--changes", is_flag=True, help="Add what changed since each request's predecessor.")
+@click.option("--largest", type=click.IntRange(1), metavar="N", help="Only the N largest, largest first.")
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the N newest.")
+@click.option("--follow", is_flag=True, help="Keep printing requests as they complete; with --json, one a line.")
+@json_option
+def requests(
+    logs: list[Path],
+    selection: Selection,
+    sizes: bool,
+    changes: bool,
+    largest: int | None,
+    last: int | None,
+    follow: bool,
+    as_json: bool,
+) -> None:
+    """List requests, oldest first. The first column is the REF that other commands take."""
+    timeline = read_logs(logs, may_be_missing=follow)
+    extras: list[Describe] = [_sizes] * sizes + ([_changes(timeline)] if changes else [])
+
+    def describe(request: Request) -> dict[str, Json]:
+        fields = request_json(request)
+        for extra in extras:
+            fields |= extra(request)
+        return fields
+
+    if follow:
+        for number, batch in enumerate(_batches(timeline, selection, last)):
+            _print_more([(request, describe(request)) for request in batch], as_json, first=not number)
+        return
+    chosen = list(selection.of(timeline))[-(last or 0) :]
+    if largest:
+        chosen = sorted(chosen, key=lambda request: -request.size)[:largest]
+    described = [(request, describe(request)) for request in with_progress("Listing", chosen)]
+    if as_json:
+        print_json([fields for _, fields in described])
+    else:
+        print_table(_table(described))
+
+
+def _sizes(request: Request) -> dict[str, Json]:
+    with suppress(PromptlogError):
+        prompt = request.understood()
+        chars = sum([message.chars for message in prompt.messages])
+        return {"messages": len(prompt.messages), "chars": chars, "tools": [tool.name for tool in prompt.tools]}
+    return {"messages": None, "chars": None, "tools": None}
+
+
+def _changes(timeline: Timeline) -> Describe:
+    from promptlog.analysis.explain import Explanation
+
+    prices = pricer()
+
+    def describe(request: Request) -> dict[str, Json]:
+        explanation = Explanation(timeline, request, prices)
+        broken = explanation.cache_break
+        return {
+            "changed": explanation.summary,
+            "cacheBreak": broken and {"section": broken.section, "cause": broken.cause},
+        }
+
+    return describe
+
+
+def _table(described: list[tuple[Request, dict[str, Json]]]) -> Table:
+    return Table(_HEADER + _EXTRA, [_row(*entry) for entry in described], _NUMBERS)
+
+
+def _row(request: Request, fields: dict[str, Json]) -> list[str]:
+    usage, counted = request.usage, fields.get("messages") is not None
+    return [
+        request.ref,
+        units.local_time(request.at),
+        *(one_line(text) for text in (request.session_id[-8:], request.kind, request.agent, request.who.model)),
+        units.size(request.size),
+        status_of(request),
+        units.duration(request.outcome.duration_ms),
+        *(
+            (units.compact(usage.input), f"{usage.cache_share:.0%}", units.compact(usage.output))
+            if usage
+            else ("",) * 3
+        ),
+        *(
+            (str(fields["messages"]), units.compact(fields["chars"]), str(len(fields["tools"])))
+            if counted
+            else ("",) * 3
+        ),
+        "↯ " * bool(fields.get("cacheBreak")) + one_line(fields.get("changed", "")),
+    ]
+
+
+def _print_more(described: list[tuple[Request, dict[str, Json]]], as_json: bool, first: bool) -> None:
+    if as_json:
+        for _, fields in described:
+            print_json(fields, pretty=False)
+    else:
+        # Later rows cannot widen earlier ones, so every column is kept, at a fixed least width.
+        rows = [[cell.ljust(1) for cell in _row(*entry)] for entry in described]
+        lines = Table(_HEADER + _EXTRA, rows, _NUMBERS).lines()
+        sys.stdout.writelines(f"{line}\n" for line in lines[not first :])
+    sys.stdout.flush()
+
+
+def _batches(timeline: Timeline, selection: Selection, last: int | None) -> Iterator[list[Request]]:
+    """Each request once, when the rest of its records are in or no longer expected."""
+    waiting: dict[str, float] = {}
+    printed: set[str] = set()
+    while True:
+        try:
+            chosen = [request for request in selection.of(timeline) if request.ref not in printed]
+        except NoSuchRequest:  # The session may be yet to start.
+            chosen = []
+        if last:
+            printed.update(request.ref for request in chosen[:-last])
+            chosen, last = chosen[-last:], None
+        now = time.monotonic()
+        ready = [r for r in chosen if now - waiting.setdefault(r.ref, now) >= _patience(timeline, r)]
+        printed.update(request.ref for request in ready)
+        waiting = {ref: since for ref, since in waiting.items() if ref not in printed}
+        if ready:
+            yield ready
+        time.sleep(_POLL_SECONDS)
+        while not timeline.refresh() and not waiting:
+            time.sleep(_POLL_SECONDS)
+
+
+def _patience(timeline: Timeline, request: Request) -> float:
+    age = time.time() - request.time.timestamp() if request.time else _REPLY_SECONDS
+    later = timeline.sessions[request.session_id].requests[request.number : request.number + 8]
+    if request.response or any(other.kind == request.kind for other in later):
+        return 0
+    answered = request.first.request_id and any(other.response for other in timeline.requests[-20:])
+    return _REPLY_SECONDS if answered and age < _REPLY_SECONDS else 0 if request.http else _POLL_SECONDS

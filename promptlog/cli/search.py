@@ -1,0 +1,78 @@
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from promptlog.analysis.patterns import Pattern
+from promptlog.analysis.search import Hit, Search
+from promptlog.cli.options import json_option, log_options, read_logs, selection_options
+from promptlog.cli.output import Progress, notice, paint, print_json
+from promptlog.model import Json
+from promptlog.present import units
+from promptlog.present.safe import one_line
+from promptlog.sources.request import Request
+from promptlog.sources.selection import Selection
+
+
+@click.command()
+@click.argument("query")
+@click.option("--regex", "is_regex", is_flag=True, help="QUERY is a regular expression.")
+@click.option("-i", "--ignore-case", is_flag=True, help="Match upper and lower case alike.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N hits.")
+@log_options
+@selection_options
+@json_option
+def search(
+    query: str,
+    is_regex: bool,
+    ignore_case: bool,
+    limit: int | None,
+    logs: list[Path],
+    selection: Selection,
+    as_json: bool,
+) -> None:
+    """Find QUERY in the decoded text of prompts and replies.
+
+    Each distinct hit is given once, at the request where it first appeared. Exits 1 if there is none.
+    """
+    searching = Search(Pattern(query, is_regex=is_regex, ignore_case=ignore_case))
+    hits = islice(_hits(searching, list(selection.of(read_logs(logs)))), limit)
+    if as_json:
+        found = [_json(hit) for hit in hits]
+        print_json(found)
+        count = len(found)
+    else:
+        count = sum(sys.stdout.write(_line(hit)) > 0 for hit in hits)
+    if searching.unreadable:
+        notice(f"{units.plural(searching.unreadable, 'record')} could not be read, and so not searched")
+    raise click.exceptions.Exit(0 if count else 1)
+
+
+def _hits(searching: Search, requests: list[Request]) -> Iterator[Hit]:
+    with Progress("Searching", len(requests)) as progress:
+        for request in requests:
+            if hits := searching.within(request):
+                progress.clear()
+                yield from hits
+            progress.advance()
+
+
+def _json(hit: Hit) -> dict[str, Json]:
+    request = hit.request
+    return {
+        "ref": request.ref,
+        "sessionID": request.session_id,
+        "at": request.at,
+        "view": hit.view,
+        "where": hit.where,
+        "snippet": hit.snippet,
+    }
+
+
+def _line(hit: Hit) -> str:
+    where = one_line(hit.where) + " (assembled)" * (hit.view == "assembled" and hit.request.http is not None)
+    snippet = paint(hit.before.lstrip(), "") + paint(hit.match.replace("\n", "↵"), "warn") + paint(hit.after, "")
+    cells = (paint(hit.request.ref, "accent"), one_line(hit.request.session_id[-8:]), paint(where, "dim"), snippet)
+    return "  ".join(cells) + "\n"

@@ -1,0 +1,144 @@
+"""A difference as two texts, and two texts as aligned lines with word-level marks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from promptlog.analysis.align import Gap, common_start, gaps
+from promptlog.analysis.diff import Diff, Difference, SectionName
+from promptlog.model import Block, Json, Message, Part, Tool
+from promptlog.present import parts
+
+_WORD = re.compile(r"\w+|\s|[^\w\s]")
+_WORDS_UP_TO = 20_000
+_NOTES = {"marker": "cache marker", "respelled": "same text, other JSON"}
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    a: list[str]
+    b: list[str]
+    hunks: list[Gap]
+
+
+def title_of(difference: Difference) -> str:
+    i, j = difference.index_a, difference.index_b
+    item = difference.b if j is not None else difference.a
+    name = difference.name + (f" ({item.role})" if isinstance(item, Message) else "")
+    if difference.status == "moved" and i is not None and j is not None:
+        return f"{name}: moved from position {i + 1} to {j + 1}"
+    renumbered = (
+        f", was {i + 1}" if difference.section != "tools" and None not in (i, j) and i != j and i is not None else ""
+    )
+    return f"{name}{renumbered}: {_NOTES.get(difference.status, difference.status)}"
+
+
+def summary_of(diff: Diff, section: SectionName) -> str:
+    counts = Counter(found.status for found in diff.within(section))
+    if counts.pop("marker", 0):
+        return ", ".join([*(f"{count} {status}" for status, count in counts.items()), "cache marker moved"])
+    return ", ".join(f"{count} {status}" for status, count in counts.items()) or "same"
+
+
+def lines_of(difference: Difference) -> Lines:
+    sides = ((difference.a, difference.index_a), (difference.b, difference.index_b))
+    if difference.status in ("moved", "marker"):
+        return Lines([], [], [])
+    texts = [None if index is None else text_of(item) for item, index in sides]
+    if texts[0] == texts[1]:  # The change is in something that the readable form leaves out.
+        texts = [parts.pretty(getattr(item, "raw", item), sort=difference.section != "tools") for item, _ in sides]
+    a, b = ([] if text is None else text.split("\n") for text in texts)
+    return Lines(a, b, gaps(a, b))
+
+
+def text_of(item: Json) -> str:
+    if isinstance(item, Block):
+        return item.text
+    if isinstance(item, Tool):
+        definition = item.schema if item.schema is not None else item.raw
+        return (
+            "\n".join(filter(None, [item.description, None if definition is None else parts.pretty(definition)]))
+            or item.name
+        )
+    if isinstance(item, Message):
+        return "\n".join(_part_text(part, number) for number, part in enumerate(item.parts))
+    return parts.pretty(item, sort=True)
+
+
+def _part_text(part: Part, number: int) -> str:
+    media = [
+        f"▣ {parts.media_label(item)} #{parts.fingerprint(item.data)}"
+        for item in part.media or (part,)
+        if item.kind == "media"
+    ]
+    match part.kind:
+        case "text":
+            lines = ["── next text block ──"] * (number > 0) + [part.text]
+        case "call":
+            lines = [f"→ {part.name} {part.call_id}".rstrip(), parts.arguments(part)]
+        case "result":
+            lines = [" ".join(filter(None, ["←", part.name, part.call_id, "failed" * part.error])), part.text]
+        case "media":
+            lines = []
+        case _:
+            lines = [f"── {part.name or part.kind} ──", parts.pretty_text(part.text)]
+    return "\n".join(lines + media)
+
+
+def changed_words(a: str, b: str) -> tuple[list[range], list[range]]:
+    """The characters to mark in each of two lines. None, if the lines have too little in common to be worth it."""
+    if max(len(a), len(b)) > _WORDS_UP_TO:
+        start = common_start(a, b)
+        end = common_start(a[start:][::-1], b[start:][::-1])
+        return [range(start, len(a) - end)], [range(start, len(b) - end)]
+    words_a, words_b = _WORD.findall(a), _WORD.findall(b)
+    at_a, at_b = ([0, *accumulate(map(len, words))] for words in (words_a, words_b))
+    found = gaps(words_a, words_b)
+    left = [range(at_a[gap.start], at_a[gap.stop]) for gap, _ in found if gap]
+    right = [range(at_b[gap.start], at_b[gap.stop]) for _, gap in found if gap]
+    unrelated = sum(map(len, left + right)) > 0.7 * (len(a) + len(b)) and len(found) > 1
+    return ([], []) if unrelated and a.split() != b.split() else (left, right)
+
+
+def visible_space(text: str) -> str:
+    return text.replace(" ", "·").replace("\t", "→").replace("\xa0", "⍽")
+
+
+def unified(lines: Lines, context: int) -> Iterator[tuple[str, str]]:
+    """Each line with its sign: `-`, `+`, a space, or `@` for the heading of a hunk."""
+    shown = 0
+    for number, (left, right) in enumerate(lines.hunks):
+        start = max(shown, left.start - context)
+        if lines.a and lines.b and (start > shown or not number):
+            yield "@", f"line {left.start + 1} → {right.start + 1}"
+        yield from ((" ", text) for text in lines.a[start : left.start])
+        old, new = lines.a[left.start : left.stop], lines.b[right.start : right.stop]
+        blank = "".join("".join(old).split()) == "".join("".join(new).split())
+        yield from (("-", visible_space(text) if blank else text) for text in old)
+        yield from (("+", visible_space(text) if blank else text) for text in new)
+        following = lines.hunks[number + 1][0].start if number + 1 < len(lines.hunks) else len(lines.a)
+        shown = min(following, left.stop + context)
+        yield from ((" ", text) for text in lines.a[left.stop : shown])
+
+
+def difference_json(difference: Difference) -> dict[str, Json]:
+    lines = lines_of(difference)
+    hunks = [
+        {
+            "lineA": a.start + 1,
+            "lineB": b.start + 1,
+            "removed": lines.a[a.start : a.stop],
+            "added": lines.b[b.start : b.stop],
+        }
+        for a, b in lines.hunks
+    ]
+    return {
+        "section": difference.section,
+        "name": difference.name,
+        "status": difference.status,
+        "indexA": difference.index_a,
+        "indexB": difference.index_b,
+        "hunks": hunks,
+    }

@@ -1,0 +1,228 @@
+"""An explanation, as folds and as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+from promptlog.analysis.context import Context, Share
+from promptlog.analysis.explain import Explanation
+from promptlog.analysis.misses import Loss
+from promptlog.analysis.size import Size
+from promptlog.model import Json, Place
+from promptlog.present import units
+from promptlog.present.folds import Fold, Span, Tone, heading, line, paragraph
+from promptlog.present.listing import label, request_json
+from promptlog.present.prompt import tilde
+from promptlog.present.request import usage_text
+from promptlog.present.safe import one_line
+
+_BAR = 20
+_NAME = 28
+_LARGEST = 8
+_LEVELS = "▁▂▃▄▅▆▇█"
+_SHARE_TONES: dict[str, Tone] = {
+    "agent": "accent",
+    "skills": "assistant",
+    "file": "user",
+    "tools": "tool",
+    "messages": "good",
+}
+
+
+def explain_folds(explanation: Explanation) -> list[Fold]:
+    sections = (_problems, _changes, _cache, _lowering, _context, _chart)
+    blocks = [folds for section in sections if (folds := list(section(explanation)))]
+    return [fold for folds in blocks for fold in (*folds, line())][:-1]
+
+
+def _problems(explanation: Explanation) -> Iterator[Fold]:
+    problems, error = explanation.problems, explanation.request.error
+    yield heading("What is wrong")
+    if error:
+        yield paragraph(f"✗ The request failed: {error}", "bad", 1, Place("response"))
+    for problem in problems:
+        yield paragraph(f"✗ {problem.message} [{problem.code}]", "bad", 1, problem.place)
+    if not problems:
+        yield paragraph("No problem found in the prompt.", depth=1)
+
+
+def _changes(explanation: Explanation) -> Iterator[Fold]:
+    earlier = explanation.predecessor
+    yield heading("What changed", f"since {label(earlier)}" if earlier else "")
+    for change in explanation.changes:
+        yield line(("• ", "dim"), change.summary, depth=1, target=change.place)
+    if not explanation.changes:
+        unreadable = (
+            "Its predecessor cannot be read." if earlier else "The log has no earlier request of this conversation."
+        )
+        yield paragraph("Nothing." if explanation.diff else unreadable, depth=1)
+
+
+def _loss_text(loss: Loss) -> str:
+    if loss.reported and not loss.tokens:
+        return "The reported usage shows no loss."
+    mark = "" if loss.reported else "~"
+    cost = "cost unknown" if loss.cost is None else f"~{units.dollars(loss.cost)} more than a hit"
+    return f"Lost: {mark}{loss.tokens:,} tokens · {cost}"
+
+
+def _cache(explanation: Explanation) -> Iterator[Fold]:
+    broken, miss, usage = explanation.cache_break, explanation.cache_miss, explanation.request.usage
+    if not (explanation.diff or usage):
+        return
+    yield heading("Cache")
+    if broken:
+        at = (
+            f"; {broken.place}, character {broken.place.offset + 1:,}"
+            if broken.section != "params" and broken.place.offset
+            else ""
+        )
+        yield paragraph(
+            f"↯ Break in {broken.section}: {broken.cause.removeprefix('system: ')}{at}", "warn", 1, broken.place
+        )
+        if broken.before != broken.after:
+            yield line(("was ", "dim"), (broken.before, "bad"), depth=2)
+            yield line(("now ", "dim"), (broken.after, "good"), depth=2, target=broken.place)
+    elif miss:
+        yield paragraph(f"↯ A miss, though the prefix is unchanged. Likely cause: {miss.likely_cause}.", "warn", 1)
+    elif explanation.diff:
+        yield paragraph("No break: it continues its predecessor.", depth=1)
+    if explanation.loss:
+        yield paragraph(_loss_text(explanation.loss), "", 1)
+    if usage:
+        yield paragraph(usage_text(usage), depth=1)
+
+
+def _lowering(explanation: Explanation) -> Iterator[Fold]:
+    if explanation.mismatches:
+        yield heading("Assembled against sent")
+    for number, mismatch in enumerate(explanation.mismatches):
+        what = "assembled, never sent" if mismatch.only_in == "assembled" else "sent, never assembled"
+        title: tuple[Span, ...] = (
+            (f"≠ {what}", "warn"),
+            (f"  {mismatch.place}: ", "dim"),
+            (one_line(mismatch.text), ""),
+        )
+        yield Fold(f"mismatch {number}", title, mismatch.text, depth=1, shut=True)
+
+
+def _share(share: Share, context: Context, depth: int) -> Fold:
+    name = tilde(share.name) + (f" ({len(share.items)})" if share.items else "")
+    name += f", {share.place}" if depth > 1 and share.place and share.kind in ("messages", "media") else ""
+    width = _NAME - 2 * (depth - 1)
+    name = (
+        name.ljust(width)
+        if len(name) <= width
+        else "…" + name[1 - width :]
+        if share.kind == "file"
+        else name[: width - 1] + "…"
+    )
+    part = (share.tokens or 0) / max(1, context.tokens)
+    eighths = min(8 * _BAR, max(round(part * 8 * _BAR), 1)) if share.tokens else 0
+    bar = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
+    amount = " " * 12 if share.tokens is None else f"{'~' + units.compact(share.tokens):>7} {part:4.0%}"
+    unused = sum(item.unused for item in share.items)
+    remark = (
+        units.size(share.media_bytes)
+        if share.media_bytes
+        else f"{unused} unused"
+        if unused
+        else "unused" * share.unused
+    )
+    title: tuple[Span, ...] = (
+        (name + " ", "dim" if depth > 1 else ""),
+        (bar.ljust(_BAR), _SHARE_TONES.get(share.kind, "system")),
+        (amount, ""),
+        (f"  {remark}", "dim"),
+    )
+    key = f"share {share.name}" if share.items else ""
+    return Fold(key, title, depth=depth, shut=bool(share.items) and share.kind == "tools", target=share.place)
+
+
+def _context(explanation: Explanation) -> Iterator[Fold]:
+    context = explanation.context
+    total = f"{context.tokens:,} tokens reported" if context.reported else f"~{units.compact(context.tokens)} tokens"
+    yield heading("What fills the context", total)
+    for share in context.shares:
+        yield _share(share, context, 1)
+        yield from (
+            _share(item, context, 2) for item in (share.items if share.kind == "tools" else share.items[:_LARGEST])
+        )
+
+
+def level(share: float) -> str:
+    return _LEVELS[min(len(_LEVELS) - 1, int(share * len(_LEVELS)))]
+
+
+def _spark(marks: Sequence[str], tone: Tone, here: int) -> list[Span]:
+    return [
+        ("".join(marks[:here]), tone),
+        ("".join(marks[here : here + 1]), "strong"),
+        ("".join(marks[here + 1 :]), tone),
+    ]
+
+
+def _chart(explanation: Explanation) -> Iterator[Fold]:
+    points = explanation.course
+    if len(points) < 2:
+        return
+    sizes: list[Size] = [size for _, size in points]
+    here = max((i for i, (request, _) in enumerate(points) if request.number <= explanation.request.number), default=0)
+    peak = max(sizes, key=lambda size: size.tokens)
+    cell = max(1, min(3, 48 // len(points)))
+    yield heading("Over the session", f"#{points[0][0].number} to #{points[-1][0].number}")
+    context = [level(size.tokens / max(1, peak.tokens)) * cell for size in sizes]
+    top = f"  peak {'' if peak.reported else '~'}{units.compact(peak.tokens)}"
+    yield line(("context ", "dim"), *_spark(context, "accent", here), (top, "dim"), depth=1)
+    if any(size.reported for size in sizes):
+        cache = [(" " if size.cache_share is None else level(size.cache_share)) * cell for size in sizes]
+        yield line(("cache   ", "dim"), *_spark(cache, "good", here), ("  0 to 100%", "dim"), depth=1)
+    yield line(" " * (8 + here * cell + cell // 2), (f"↑ #{explanation.request.number}", "dim"), depth=1)
+
+
+def place_json(place: Place | None) -> Json:
+    return place and {"section": place.section, "index": place.index, "part": place.part, "offset": place.offset}
+
+
+def _share_json(share: Share) -> dict[str, Json]:
+    optional = {"bytes": share.media_bytes, "place": place_json(share.place), "items": [*map(_share_json, share.items)]}
+    return {
+        "kind": share.kind,
+        "name": share.name,
+        "chars": share.chars,
+        "tokens": share.tokens,
+        **({"unused": share.unused} if share.kind == "tools" else {}),
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def explain_json(explanation: Explanation) -> dict[str, Json]:
+    broken, miss, loss, context = explanation.cache_break, explanation.cache_miss, explanation.loss, explanation.context
+    lost = {"tokensLost": loss.tokens, "estimated": not loss.reported, "costLost": loss.cost} if loss else {}
+    return {
+        **request_json(explanation.request),
+        "view": explanation.prompt.view,
+        "predecessor": explanation.predecessor and explanation.predecessor.ref,
+        "changes": [
+            {"section": c.section, "summary": c.summary, "place": place_json(c.place)} for c in explanation.changes
+        ],
+        "cacheBreak": broken
+        and {
+            "section": broken.section,
+            "cause": broken.cause,
+            "place": place_json(broken.place),
+            "before": broken.before,
+            "after": broken.after,
+            **lost,
+        },
+        "cacheMiss": miss and {"code": miss.code, "likelyCause": miss.likely_cause, **lost},
+        "problems": [
+            {"code": p.code, "message": p.message, "place": place_json(p.place)} for p in explanation.problems
+        ],
+        "mismatches": [
+            {"onlyIn": m.only_in, "place": place_json(m.place), "text": m.text} for m in explanation.mismatches
+        ],
+        "context": {
+            "tokens": context.tokens,
+            "reported": context.reported,
+            "shares": [*map(_share_json, context.shares)],
+        },
+    }

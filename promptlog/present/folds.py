@@ -1,0 +1,50 @@
+"""A document as a list of folds. The command line prints it; the browser folds, wraps and paints it.
+
+Text in a fold is as the log has it. Whoever shows it makes it printable.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from promptlog.model import Place
+
+Tone = Literal["", "strong", "dim", "accent", "good", "warn", "bad", "user", "assistant", "tool", "system"]
+Span = tuple[str, Tone]
+Syntax = Literal["", "json", "markdown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    key: str
+    """Names the same fold in the next request, so that it stays open or shut."""
+    title: tuple[Span, ...] = ()
+    """Without one, the body always shows."""
+    body: str | Callable[[], str] = ""
+    note: str = ""
+    depth: int = 0
+    """Shutting a fold hides the deeper ones that follow it."""
+    shut: bool = False
+    syntax: Syntax = ""
+    tone: Tone = ""
+    place: Place | None = None
+    """What it shows."""
+    target: Place | None = None
+    """What it speaks of, in another pane."""
+
+    @property
+    def text(self) -> str:
+        return self.body if isinstance(self.body, str) else self.body()
+
+
+def line(*spans: Span | str, depth: int = 0, note: str = "", target: Place | None = None) -> Fold:
+    title: tuple[Span, ...] = tuple((span, "") if isinstance(span, str) else span for span in spans)
+    return Fold("", title or ((" ", ""),), note=note, depth=depth, target=target)
+
+
+def paragraph(text: str, tone: Tone = "dim", depth: int = 0, target: Place | None = None) -> Fold:
+    return Fold("", body=text, tone=tone, depth=depth, target=target)
+
+
+def heading(title: str, note: str = "") -> Fold:
+    return Fold(title, ((title, "strong"),), note=note)

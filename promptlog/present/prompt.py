@@ -1,0 +1,164 @@
+"""A prompt's system text, messages, tools and parameters, as folds."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from promptlog.analysis.agents.dialect import Section
+from promptlog.analysis.calls import exchanges
+from promptlog.analysis.context import servers_of, tool_chars
+from promptlog.analysis.statements import sections_of, statements, statements_in
+from promptlog.model import Part, Place, Prompt, Tool
+from promptlog.present import parts, units
+from promptlog.present.folds import Fold, Span, Tone, paragraph
+from promptlog.protocols import RAW
+
+_HOME = re.compile(r"^(?:/home/|/Users/|[A-Z]:\\Users\\)[^/\\]+(?=[/\\])")
+_ROLE_TONES: dict[str, Tone] = {"user": "user", "assistant": "assistant", "tool": "tool"}
+_SECTION_TONES: dict[str, Tone] = {"agent": "strong", "skills": "assistant", "file": "user", "context": "system"}
+_RAW = "This body is of no known protocol, so it has no parts to show. Its raw text is all there."
+_PREVIEW = 200
+
+
+def tokens(chars: int, rate: float) -> str:
+    return f"~{units.compact(max(1, chars * rate) if chars else 0)} tokens"
+
+
+def tilde(path: str) -> str:
+    return _HOME.sub("~", path)
+
+
+def system_folds(prompt: Prompt, rate: float) -> list[Fold]:
+    """`rate` is the tokens that a character takes."""
+    later = [(s.place, section) for s in statements(prompt) if s.place.section == "messages" for section in s.sections]
+    folds: list[Fold] = []
+    seen: Counter[str] = Counter()
+    for index, block in enumerate(prompt.system):
+        for section in sections_of(block.text):
+            seen[section.name] += 1
+            title: list[Span] = [(_section_title(section, seen[section.name]), _SECTION_TONES[section.kind])]
+            if amended := [place for place, update in later if _amends(update, section)]:
+                title.append((f"  changed later, by {amended[-1]}", "warn"))
+            text = block.text[section.start : section.end]
+            folds.append(
+                Fold(
+                    f"{section.name} {seen[section.name]}",
+                    tuple(title),
+                    text.rstrip("\n"),
+                    f"{units.plural(len(text), 'char')}  {tokens(len(text), rate)}",
+                    shut=section.kind != "agent" or seen[section.name] > 1,
+                    syntax="markdown",
+                    place=Place("system", index, offset=section.start),
+                )
+            )
+    folds = folds or [paragraph(_RAW if prompt.protocol == RAW else "This request has no system prompt.")]
+    return folds + list(_among_messages(prompt, rate))
+
+
+def _section_title(section: Section, occurrence: int = 1) -> str:
+    if section.kind == "skills":
+        return f"Skills ({len(section.skills)})" if section.action != "remove" else "Skills withdrawn"
+    name = tilde(section.name) or "All instruction files"
+    ending = {"patch": " edited", "remove": " withdrawn", "clear": " withdrawn"}.get(section.action, "")
+    return name + ending + (f", part {occurrence}" if occurrence > 1 else "")
+
+
+def _amends(update: Section, section: Section) -> bool:
+    return update.kind == section.kind != "agent" and (update.name == section.name or update.action == "clear")
+
+
+def _among_messages(prompt: Prompt, rate: float) -> Iterator[Fold]:
+    """Skills and instruction files that an agent sends later are as much a part of its instructions."""
+    for statement in statements(prompt):
+        for section in statement.sections if statement.place.section == "messages" else ():
+            if section.kind in ("skills", "file"):
+                text = statement.text_of(section)
+                title: tuple[Span, ...] = (
+                    (_section_title(section), _SECTION_TONES[section.kind]),
+                    (f"  in {statement.place}", "dim"),
+                )
+                key = f"{statement.place} {statement.place.part} {statement.place.offset} {section.start}"
+                yield Fold(key, title, text.rstrip("\n"), tokens(len(text), rate), shut=True, syntax="markdown")
+
+
+def message_folds(prompt: Prompt, rate: float, new: Collection[int] = ()) -> list[Fold]:
+    pairs = {
+        (e.result_place.index, e.result_place.part): (e.name, e.failed) for e in exchanges(prompt) if e.result_place
+    }
+    folds = []
+    for index, message in enumerate(prompt.messages):
+        title: list[Span] = [(f"{index + 1} ", "dim"), (message.role, _ROLE_TONES.get(message.role, "system"))]
+        if message.role == "user" and message.text and any(statements_in(message, index, prompt)):
+            title.append((" · from the agent", "system"))
+        if index in new:
+            title.append(("  ● new", "good"))
+        folds.append(Fold(f"message {index}", tuple(title), note=tokens(message.chars, rate)))
+        for number, part in enumerate(message.parts):
+            folds += part_folds(part, Place("messages", index, number), *pairs.get((index, number), (part.name, False)))
+        if not message.parts:
+            folds.append(Fold("", body="(no content)", tone="dim", depth=1, place=Place("messages", index)))
+    return folds or [paragraph(_RAW if prompt.protocol == RAW else "This request has no messages.")]
+
+
+def part_folds(part: Part, place: Place, name: str, failed: bool = False) -> list[Fold]:
+    fold = partial(Fold, f"{place.section} {place.index}.{place.part}", depth=1, place=place)
+    preview: Span = ("  " + " ".join(part.text[:_PREVIEW].split()), "dim")
+    match part.kind:
+        case "text":
+            return [fold(body=part.text or "(empty text)", syntax="markdown", tone="" if part.text else "dim")]
+        case "media":
+            return [fold((("▣ " + parts.media_label(part), "accent"),))]
+        case "call":
+            return [fold(((f"→ {name}", "tool"), preview), partial(parts.arguments, part), part.call_id, shut=True)]
+        case "result":
+            label: Span = (f"← {name or 'result'}" + " failed" * failed, "bad" if failed else "tool")
+            media = [Fold("", (("▣ " + parts.media_label(item), "accent"),), depth=1) for item in part.media]
+            return [fold((label, preview), part.text, units.plural(len(part.text), "char"), shut=True), *media]
+        case "reasoning":
+            return [
+                fold(
+                    (("reasoning", "system"), preview if part.text else ("  (encrypted)", "dim")), part.text, shut=True
+                )
+            ]
+    return [
+        fold(((name or "other", "system"), preview), partial(parts.pretty_text, part.text), shut=True, syntax="json")
+    ]
+
+
+def tool_folds(prompt: Prompt, rate: float, called: Collection[str]) -> list[Fold]:
+    folds = [paragraph("An assembled record has only the tools' names.")] * (
+        prompt.view == "assembled" and bool(prompt.tools)
+    )
+    for index, (tool, server) in enumerate(zip(prompt.tools, servers_of(prompt.tools), strict=True)):
+        marks = [server, "deferred" * tool.deferred, "unused" * (tool.name not in called)]
+        title: tuple[Span, ...] = (
+            (tool.name, "tool"),
+            ("".join(f" · {mark}" for mark in marks if mark), "system"),
+            ("  " + tool.description[:_PREVIEW].partition("\n")[0], "dim"),
+        )
+        note = tokens(tool_chars(tool), rate) if prompt.view == "sent" else ""
+        place = Place("tools", index)
+        folds.append(
+            Fold(f"tool {tool.name}", title, tool.description, note, shut=True, syntax="markdown", place=place)
+        )
+        if tool.raw is not None:
+            folds.append(
+                Fold(
+                    f"schema {tool.name}",
+                    (("schema", "system"),),
+                    partial(_schema, tool),
+                    depth=1,
+                    syntax="json",
+                    place=place,
+                )
+            )
+    return folds or [paragraph(_RAW if prompt.protocol == RAW else "This request offers no tools.")]
+
+
+def _schema(tool: Tool) -> str:
+    return parts.pretty(tool.raw if tool.schema is None else tool.schema)
+
+
+def param_folds(prompt: Prompt) -> list[Fold]:
+    return [Fold("params", body=partial(parts.pretty, prompt.params), syntax="json", place=Place("params"))]

@@ -1,0 +1,61 @@
+"""A request's raw record and its response, as folds."""
+
+from promptlog.analysis.cost import Pricer
+from promptlog.log import codec
+from promptlog.model import Place, Usage, View
+from promptlog.present import parts, units
+from promptlog.present.folds import Fold, Span, line, paragraph
+from promptlog.present.prompt import part_folds
+from promptlog.sources.request import Request
+
+
+def raw_text(request: Request, view: View | None) -> str:
+    """The body as it was sent; the assembled record if that is asked for, or is all there is."""
+    body = request.body if view != "assembled" else None
+    if body is None:
+        request.view(view or "assembled")  # Says why, if there is no such record.
+        return codec.encode((request.assembled or request.first).load())
+    return body
+
+
+def raw_folds(request: Request, view: View | None, exact: bool) -> list[Fold]:
+    text = raw_text(request, view)
+    what = request.url if request.http and view != "assembled" else "the assembled record"
+    size = units.size(len(text) if text.isascii() else len(codec.to_bytes(text)))
+    body = Fold("raw", body=text if exact else parts.pretty_text(text), syntax="json", place=Place("params"))
+    return [line((what, "dim"), note=f"{size} · {'exact' if exact else 'pretty'}"), body]
+
+
+def usage_text(usage: Usage) -> str:
+    cached = [f"{usage.cache_read:,} read from cache ({usage.cache_share:.0%})"]
+    cached += [f"{usage.cache_write:,} written to it"] * bool(usage.cache_write)
+    reasoning = f", {usage.reasoning:,} of it reasoning" * bool(usage.reasoning)
+    return f"{usage.input:,} in, {', '.join(cached)} · {usage.output:,} out{reasoning}"
+
+
+def response_folds(request: Request, pricer: Pricer) -> list[Fold]:
+    reply, outcome = request.reply, request.outcome
+    if reply is None:
+        return [paragraph("No response was recorded for this request.")]
+    facts = [
+        units.duration(outcome.duration_ms),
+        outcome.first_byte_ms is not None and f"first byte {units.duration(outcome.first_byte_ms)}",
+        reply.stop and f"stop: {reply.stop}",
+    ]
+    status: Span = (str(outcome.status or "no status"), "bad" if request.error else "good")
+    folds = [line(status, ("".join(f" · {fact}" for fact in facts if fact), "dim"))]
+    if request.error:
+        folds.append(Fold("", body=request.error, tone="bad", place=Place("response", 0, len(reply.parts))))
+    if reply.usage:
+        cost = pricer.cost(request)
+        folds.append(paragraph(f"{usage_text(reply.usage)} · cost {units.dollars(cost.total if cost else None)}"))
+    folds.append(line())
+    if reply.parts:
+        folds.append(Fold("reply", (("assistant", "assistant"),)))
+    for number, part in enumerate(reply.parts):
+        folds += part_folds(part, Place("response", 0, number), part.name)
+    if body := request.response_body:
+        title: tuple[Span, ...] = (("Raw response", "system"),)
+        note = units.plural(len(body), "char")
+        folds.append(Fold("raw response", title, lambda: parts.pretty_text(body), note, shut=True, syntax="json"))
+    return folds

@@ -1,0 +1,131 @@
+"""Skills and `check` verdicts, with their evidence."""
+
+from collections.abc import Sequence
+
+from promptlog.analysis.checks import Verdict
+from promptlog.analysis.skill_history import SkillStory
+from promptlog.model import Json, Place
+from promptlog.present.folds import Fold, Span, Tone, line, paragraph
+from promptlog.present.listing import label
+
+_STATES: dict[str, tuple[str, Tone]] = {
+    "advertised": ("✓", "good"),
+    "present": ("✓", "good"),
+    "name-only": ("◐", "warn"),
+    "partial": ("◐", "warn"),
+    "withdrawn": ("✗", "bad"),
+    "absent": ("✗", "bad"),
+}
+_LOADS: dict[str, Span] = {
+    "": ("", ""),
+    "loaded": ("; loaded", "good"),
+    "failed": ("; load failed", "bad"),
+    "lost": ("; no longer loaded", "warn"),
+}
+
+
+def _where(place: Place | None) -> str:
+    names = {"system": "the system prompt", "tools": "a tool's description"}
+    return names.get(place.section, str(place)) if place else ""
+
+
+def evidence(story: SkillStory) -> list[tuple[str, Place | None]]:
+    skill = story.skill
+    listing = {
+        "advertised": f"listed in {_where(skill.place)}",
+        "name-only": f"listed in {_where(skill.place)}, without a description",
+        "withdrawn": f"withdrawn by {_where(skill.place)}",
+        "absent": "in no skill list of this request",
+    }
+    lines = [(listing[skill.state], skill.place)]
+    if story.since:
+        lines.append((f"{skill.state} since request {label(story.since)}; {story.was} before that", None))
+    if skill.load == "loaded":
+        lines.append((f"its text is in {skill.load_place}", skill.load_place))
+    elif skill.load == "failed":
+        lines.append((f"loading it failed in {skill.load_place}: {skill.load_error}", skill.load_place))
+    if story.lost_at:
+        lines.append((f"its loaded text is gone since request {label(story.lost_at)}", skill.load_place))
+    elif skill.load == "lost":
+        lines.append((f"its loaded text was cleared from {skill.load_place}", skill.load_place))
+    if story.mentioned:
+        lines.append((f"its <id> stands in {story.mentioned}, in text that advertises nothing", story.mentioned))
+    if story.near_misses:
+        lines.append((f"did you mean {' or '.join(story.near_misses)}?", None))
+    return lines
+
+
+def story_json(story: SkillStory) -> dict[str, Json]:
+    skill, listed = story.skill, story.skill.listed
+    return {
+        "id": skill.id,
+        "state": skill.state,
+        "loaded": skill.loaded,
+        "load": skill.load or None,
+        "name": listed and listed.name,
+        "description": listed and listed.description,
+        "since": story.since and story.since.ref,
+        "lostAt": story.lost_at and story.lost_at.ref,
+        "evidence": [text for text, _ in evidence(story)],
+        "nearMisses": list(story.near_misses),
+    }
+
+
+def skill_folds(stories: Sequence[SkillStory]) -> list[Fold]:
+    width = min(32, max((len(story.skill.id) for story in stories), default=0))
+    folds = []
+    for story in stories:
+        skill = story.skill
+        mark, tone = _STATES[skill.state]
+        title: tuple[Span, ...] = (
+            (f"{mark} ", tone),
+            (f"{skill.id:<{width}}  ", "strong"),
+            (skill.state, tone),
+            _LOADS[skill.load],
+        )
+        folds.append(Fold(f"skill {skill.id}", title))
+        if skill.listed and skill.listed.description:
+            folds.append(paragraph(skill.listed.description, "", 1))
+        folds += [paragraph(text, depth=1, target=place) for text, place in evidence(story)]
+    return folds or [paragraph("This request lists no skills.")]
+
+
+def _details(verdict: Verdict) -> list[tuple[str, Place | None]]:
+    presence = verdict.presence
+    if verdict.story:
+        return evidence(verdict.story)
+    where = (
+        f"in {_where(presence.place) if verdict.kind != 'tool' else 'the tool list'}"
+        if presence.state != "absent"
+        else ""
+    )
+    text = ", ".join(filter(None, [where, presence.detail]))
+    return [(text, presence.place)] if text else []
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Json]:
+    presence, story = verdict.presence, verdict.story
+    skill = (
+        {"skillState": story.skill.state, "loaded": story.skill.loaded, "load": story.skill.load or None}
+        if story
+        else {}
+    )
+    return {
+        "what": verdict.what,
+        "kind": verdict.kind,
+        "state": presence.state,
+        "missingFromLine": presence.missing_from_line,
+        "evidence": [text for text, _ in _details(verdict)],
+        **skill,
+    }
+
+
+def verdict_folds(verdicts: Sequence[Verdict]) -> list[Fold]:
+    folds = []
+    for verdict in verdicts:
+        state, skill = verdict.presence.state, verdict.story and verdict.story.skill
+        mark, tone = _STATES[state]
+        extra: list[Span] = [(f"  {skill.state}", "dim"), _LOADS[skill.load]] if skill else []
+        folds.append(line((f"{mark} {state:<8}", tone), (f"{verdict.kind} ", "dim"), (verdict.what, "strong"), *extra))
+        folds += [paragraph(text, depth=1, target=place) for text, place in _details(verdict)]
+    return folds
