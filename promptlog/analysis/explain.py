@@ -92,8 +92,6 @@ class Explanation:
                 names |= called_tools(request.prompt)
                 if reply := request.reply:
                     names.update(call.name for call in reply.calls)
-                    call.name for call in (reply.calls if (reply := request.reply) else ())
-                }
         return names
 
     @cached_property
