@@ -1,0 +1,30 @@
+"""What a tool is given to work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from promptlog.model import Json
+from promptlog.recall.clean import Cleaner
+from promptlog.recall.library import Shelf
+from promptlog.recall.past import PastSession
+from promptlog.recall.progress import Meter
+from promptlog.recall.texts import Texts
+
+
+@dataclass(frozen=True)
+class Call:
+    arguments: Mapping[str, Json]
+    shelf: Shelf
+    current_session: str | None
+    clean: Cleaner
+    texts: Texts
+    meter: Meter
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"Warning: {self.clean.line(warning, 400)}" for warning in self.shelf.warnings[:2]]
+
+    def name(self, session: PastSession) -> str:
+        """Its id and title, on one line."""
+        current = " (current)" if session.id == self.current_session else ""
+        return f"{self.clean.line(session.id)}{current} | {self.clean.line(session.title, 120) or '(untitled)'}"

@@ -1,0 +1,88 @@
+"""Sessions of promptlog's log."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+
+from promptlog.errors import PromptlogError
+from promptlog.recall.past import Entry, token_counts
+from promptlog.recall.replay import Replay
+from promptlog.recall.scope import Project
+from promptlog.sources.request import Request
+from promptlog.sources.sessions import Session
+
+_CONVERSATION = ("context", "compaction")
+
+
+class LoggedSession:
+    """The requests of a session that were made in one project, as they stood at one time."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.id = session.id
+        self.parent_id = session.parent_id
+        self.created = min(request.at for request in session.requests)
+        self.updated = max(request.at for request in session.requests)
+        self._loop = [request for request in session.requests if request.kind in _CONVERSATION]
+
+    @classmethod
+    def within(cls, project: Project, session: Session) -> "LoggedSession | None":
+        """A program may use one session id in many folders. Only what it did in this project is recalled."""
+        inside = {place: project.holds(place) for place in {r.who.directory for r in session.requests} if place}
+        inside[""] = bool(inside) and all(inside.values())
+        part = Session(session.id)
+        part.requests = [request for request in session.requests if inside[request.who.directory]]
+        return cls(part) if any(request.kind in _CONVERSATION for request in part.requests) else None
+
+    @cached_property
+    def title(self) -> str:
+        title = self._session.title
+        if not title.endswith("…"):
+            return title
+        start = title[:-1]
+        return next((text[text.index(start) :] for text in self._titles() if start in text), "")
+
+    def facts(self) -> dict[str, str]:
+        requests = self._session.requests
+        usages = [usage for request in requests if (usage := request.usage)]
+        return {
+            "Source": "promptlog's log",
+            "Directory": self._session.directory,
+            "Agent": self._session.agent,
+            "Model": self._loop[-1].model,
+            "Requests": str(len(requests)),
+            "Tokens": token_counts(sum(usage.input for usage in usages), sum(usage.output for usage in usages)),
+        }
+
+    def status(self) -> str:
+        last = self._loop[-1]
+        if last.error:
+            return f"its last request failed: {last.error}"
+        return "its last request was answered" if last.response else "the log has no answer to its last request"
+
+    def revision(self) -> Hashable:
+        return self
+
+    def entries(self) -> Iterator[Entry]:
+        return reversed(_replay(self))
+
+    def conversation(self) -> list[Request]:
+        return [request for request in self._loop if request.http or request.assembled]
+
+    def _titles(self) -> Iterator[str]:
+        """Each text from which a title may have been cut."""
+        requests = self._session.requests
+        yield from (record.who.title for request in reversed(requests) for record in request.records)
+        for request in requests[:8]:
+            with suppress(PromptlogError):
+                yield reply.text if request.kind == "title" and (reply := request.reply) else ""
+                prompt = request.optional("assembled") or request.prompt
+                yield from (message.text for message in prompt.messages if message.role == "user")
+
+
+@lru_cache(maxsize=2)
+def _replay(session: LoggedSession) -> list[Entry]:
+    replay = Replay()
+    for request in session.conversation():
+        replay.add(request)
+    return replay.entries

@@ -1,0 +1,67 @@
+"""`session_list` and `session_info`."""
+
+from collections.abc import Sequence
+
+from promptlog.present.units import plural
+from promptlog.recall import activity
+from promptlog.recall.call import Call
+from promptlog.recall.past import Change, PastSession
+
+_MOST_ITEMS = 100
+
+
+def list_sessions(call: Call) -> str:
+    sessions = call.shelf.newest(call.arguments["sort"].removesuffix("-desc"))
+    if not call.arguments["includeCurrent"]:
+        sessions = [session for session in sessions if session.id != call.current_session]
+    shown = sessions[: call.arguments["limit"]]
+    place = call.clean.line(str(call.shelf.directory), 400)
+    heading = f"{plural(len(sessions), 'session')} in {place}" if sessions else f"No sessions in {place}"
+    if len(shown) < len(sessions):
+        heading += f"; truncated to the newest {len(shown)} by limit"
+    return "\n".join([heading, *call.warnings, *(_row(call, session) for session in shown)])
+
+
+def describe_session(call: Call) -> str:
+    session, wanted = call.shelf.find(call.arguments["sessionId"]), call.arguments
+    entries = list(session.entries())[::-1]
+    about = session.facts()
+    parent = call.shelf.sessions.get(session.parent_id)
+    facts = {
+        "Created": session.created,
+        "Updated": session.updated,
+        "Messages": str(len(entries)),
+        **about,
+        "Status": session.status() if wanted["includeStatus"] else "",
+    }
+    lines = [f"Session: {call.name(session)}", *call.warnings]
+    lines += [f"{label}: {call.clean.line(value, 400)}" for label, value in facts.items() if value]
+    if parent:
+        lines.append(f"Parent: {call.name(parent)}")
+    if wanted["includeChildren"]:
+        children = [child for child in call.shelf.sessions.values() if child.parent_id == session.id]
+        children.sort(key=lambda child: child.created)
+        lines += _section("Children", [call.name(child) for child in children[:_MOST_ITEMS]], len(children))
+    if wanted["includeTodos"]:
+        todos = activity.todos(entries)
+        items = [f"[{call.clean.line(status, 20)}] {call.clean.line(text)}" for status, text in todos[:_MOST_ITEMS]]
+        lines += _section("Todos", items, len(todos))
+    if wanted["includeDiff"]:
+        changes = activity.changed_files(entries, about["Directory"])
+        lines += _section("Changed files", [_change(call, change) for change in changes[:_MOST_ITEMS]], len(changes))
+    return "\n".join(lines)
+
+
+def _row(call: Call, session: PastSession) -> str:
+    parent = f" | child of {call.clean.line(session.parent_id)}" if session.parent_id in call.shelf.sessions else ""
+    return f"- {call.name(session)} | updated {session.updated} | created {session.created}{parent}"
+
+
+def _section(title: str, items: Sequence[str], total: int) -> list[str]:
+    more = [f"[truncated: {total - len(items):,} more]"] if total > len(items) else []
+    return [f"{title}: {total or 'none'}", *(f"- {item}" for item in items), *more]
+
+
+def _change(call: Call, change: Change) -> str:
+    lines = f" (+{change.added} -{change.removed})" if change.added or change.removed else ""
+    return call.clean.line(change.path) + lines

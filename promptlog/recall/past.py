@@ -1,0 +1,66 @@
+"""A past session, whichever source it came from. Nothing here is redacted yet."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from promptlog.model import Part
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A file that a session changed. Only some tools count lines."""
+
+    path: str
+    added: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One message of a transcript."""
+
+    id: str
+    role: str
+    at: str
+    parts: tuple[Part, ...]
+    metadata: str = ""
+    changes: tuple[Change, ...] = ()
+    """Those that the agent itself recorded with the message."""
+
+
+class PastSession(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def parent_id(self) -> str: ...
+
+    @property
+    def created(self) -> str: ...
+
+    @property
+    def updated(self) -> str: ...
+
+    @property
+    def title(self) -> str:
+        """Never cut short, which could leave half of a secret."""
+
+    def facts(self) -> dict[str, str]:
+        """Its metadata, by label. What is not known is ""."""
+
+    def status(self) -> str: ...
+
+    def revision(self) -> Hashable | None:
+        """Equal for as long as its messages are. None while that cannot be told."""
+
+    def entries(self) -> Iterator[Entry]:
+        """Newest first."""
+
+
+def labelled(**facts: str) -> str:
+    return "; ".join(f"{name} {value}" for name, value in facts.items() if value)
+
+
+def token_counts(sent: int, written: int) -> str:
+    return f"{sent:,} in, {written:,} out" if sent or written else ""

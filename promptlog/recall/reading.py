@@ -1,0 +1,50 @@
+"""`session_read`."""
+
+from collections.abc import Iterator
+from itertools import chain, dropwhile
+
+from promptlog.errors import NoSuchRequest
+from promptlog.present.units import plural
+from promptlog.recall.call import Call
+from promptlog.recall.clean import cut, is_shown
+from promptlog.recall.past import Entry, PastSession
+
+_ROOM_FOR_NOTES = 260
+
+
+def read_session(call: Call) -> str:
+    """The latest messages that fit, oldest first: a session's decisions stand at its end."""
+    session = call.shelf.find(call.arguments["sessionId"])
+    head = [f"Session: {call.name(session)}", *call.warnings]
+    room = call.arguments["maxOutputChars"] - sum(map(len, head)) - _ROOM_FOR_NOTES
+    blocks: list[str] = []
+    note = ""
+    for entry in _entries(call, session):
+        reason = "limit" if len(blocks) == call.arguments["limit"] else "maxOutputChars"
+        block = _block(call, entry) if reason != "limit" else ""
+        if blocks and (not block or len(block) > room):
+            note = f"; truncated by {reason}; for earlier ones, pass lastMessageId {call.clean.line(entry.id, 80)}"
+            break
+        blocks.append(cut(block, room))
+        room -= len(blocks[-1]) + 2
+    summary = f"{plural(len(blocks), 'message')}, oldest first{note}"
+    return "\n\n".join(["\n".join([*head, summary]), *reversed(blocks)])
+
+
+def _entries(call: Call, session: PastSession) -> Iterator[Entry]:
+    entries = session.entries()
+    if last := call.arguments["lastMessageId"]:
+        entries = dropwhile(lambda entry: entry.id != last, entries)
+        if (first := next(entries, None)) is None:
+            raise NoSuchRequest("the session has no message with that lastMessageId")
+        entries = chain([first], entries)
+    tool_calls = call.arguments["includeToolCalls"]
+    return (entry for entry in entries if any(is_shown(part, tool_calls) for part in entry.parts))
+
+
+def _block(call: Call, entry: Entry) -> str:
+    lines = [call.clean.heading(entry.id, entry.role, entry.at)]
+    if call.arguments["includeMetadata"] and entry.metadata:
+        lines.append(f"[metadata] {call.clean.line(entry.metadata, 400)}")
+    parts = call.clean.parts(entry, call.arguments["includeToolCalls"])
+    return "\n".join([*lines, *(cut(text, call.arguments["maxPartChars"]) for text in parts)])

@@ -1,0 +1,157 @@
+"""A transcript from a session's requests: each message once, though every request repeats the history.
+
+What a request adds is found by aligning it with the one before, part by part. That also holds where the history was
+compacted, pruned or edited, and keeps both of two messages that merely say the same.
+"""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.align import gaps
+from promptlog.errors import PromptlogError
+from promptlog.log import codec
+from promptlog.model import Message, Part, Prompt
+from promptlog.protocols.shapes import obj, string
+from promptlog.recall.past import Entry, labelled, token_counts
+from promptlog.sources.request import Request
+
+_THREADS = 16
+_DELTA = ("previous_response_id", "conversation")
+# OpenCode's checkpoint quotes the latest messages after its summary.
+_QUOTED = re.compile(r"<recent-context>.*</recent-context>\s*", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    key: Hashable
+    index: int
+    message: Message
+    part: Part
+
+
+@dataclass
+class _Thread:
+    """One conversation. A session may hold several, such as those of subagents that have no id of their own."""
+
+    messages: tuple[Message, ...] = ()
+    keys: list[Hashable] = field(default_factory=list)
+    reply: list[Hashable] = field(default_factory=list)
+
+
+class Replay:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._threads: dict[Message | None, _Thread] = {}
+        self._latest = _Thread()
+
+    def add(self, request: Request) -> None:
+        try:
+            prompt = request.optional("assembled") or request.understood()
+        except PromptlogError as error:
+            self.entries.append(Entry(request.ref, "system", request.at, (Part("text", f"[missing here: {error}]"),)))
+            return
+        messages = prompt.messages
+        if request.kind == "compaction" and prompt.view == "sent" and messages[-1:] and messages[-1].text:
+            messages = _without_instruction(messages)
+        thread = self._thread(messages, prompt)
+        for index, group in groupby(_advance(thread, messages), lambda piece: piece.index):
+            pieces = list(group)
+            self.entries.append(_entry(request, index, pieces[0].message, tuple(piece.part for piece in pieces)))
+        if request.kind == "context":
+            self._add_reply(request, thread)
+
+    def _thread(self, messages: tuple[Message, ...], prompt: Prompt) -> _Thread:
+        if prompt.held_by_server in _DELTA:  # All of it is new, unless it is a retry.
+            self._latest = self._latest if messages == self._latest.messages else _Thread()
+            return self._latest
+        opening = next(iter(messages), None)
+        self._latest = self._threads.pop(opening, replace(self._latest))
+        self._threads[opening] = self._latest
+        if len(self._threads) > _THREADS:
+            del self._threads[next(iter(self._threads))]
+        return self._latest
+
+    def _add_reply(self, request: Request, thread: _Thread) -> None:
+        with suppress(PromptlogError):
+            reply = request.reply
+            message = Message("assistant", reply.parts if reply and not reply.error else ())
+            keys = [piece.key for piece in _pieces([message], 0)]
+            if keys and keys != thread.reply:
+                thread.reply = keys
+                entry = Entry(f"{request.ref}.reply", "assistant", request.at, message.parts, _about(request))
+                self.entries.append(entry)
+
+
+def _advance(thread: _Thread, messages: tuple[Message, ...]) -> list[_Piece]:
+    """Move the thread on to these messages, and give the parts that it had not seen."""
+    if messages == thread.messages:
+        return []
+    grown = messages[: len(thread.messages)] == thread.messages
+    kept, start = (thread.keys, len(thread.messages)) if grown else ([], 0)
+    before = thread.reply if grown else thread.keys + thread.reply
+    pieces = list(_pieces(messages, start))
+    keys = [piece.key for piece in pieces]
+    new = [at for _, added in gaps(before, keys) for at in added]
+    # Straight after a summary, words that the user has used before are a new turn, unless they were the last turn.
+    if (
+        new[-1:] == [len(keys) - 2]
+        and not grown
+        and pieces[-1].message.role == "user"
+        and keys[-1:] != thread.keys[-1:]
+    ):
+        new.append(len(keys) - 1)
+    thread.messages, thread.keys, thread.reply = messages, kept + keys, []
+    return [pieces[at] for at in new]
+
+
+def _pieces(messages: Sequence[Message], start: int) -> Iterator[_Piece]:
+    for index, message in enumerate(messages[start:], start):
+        parts = message.parts
+        if message.role == "assistant":
+            # A reply comes back in the history cut into other parts, and at times in another order.
+            said = Part("text", message.text)
+            thought = Part("reasoning", "".join(part.text for part in parts if part.kind == "reasoning"))
+            parts = (thought, said, *(part for part in parts if part.kind in ("call", "result", "media")))
+        for part in parts:
+            if part.kind not in ("text", "reasoning") or part.text.strip():
+                yield _Piece(_key(message, part), index, message, part)
+
+
+def _key(message: Message, part: Part) -> Hashable:
+    if part.kind == "call":  # An agent may respell the arguments, and give an id to a call that had none.
+        return part.name, codec.encode(codec.decode_or_none(part.text or "{}") or part.text.strip("{}"), sort=True)
+    if part.kind == "result":  # An old result may be pruned.
+        return "result", part.call_id or hash(part.text)
+    if message.role == "assistant":
+        return part.kind, hash("".join(part.text.split()))
+    return message.role, _own_id(message), hash(part.text.strip()), hash(part.data)
+
+
+def _own_id(message: Message) -> str:
+    return string(obj(message.raw).get("id"))
+
+
+def _without_instruction(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """A request for a summary ends with the agent's instruction, which the user never said."""
+    last = messages[-1]
+    return messages if last.role == "assistant" else (*messages[:-1], Message(last.role, last.parts[:-1]))
+
+
+def _entry(request: Request, index: int, message: Message, parts: tuple[Part, ...]) -> Entry:
+    role = message.role
+    openings = tuple(opening for dialect in DIALECTS for opening in dialect.summary_openings)
+    if parts[0].kind == "text" and parts[0].text.startswith(openings):
+        role, parts = "compaction", (Part("text", _QUOTED.sub("", parts[0].text)), *parts[1:])
+    elif all(part.kind == "result" for part in parts):
+        role = "tool"
+    return Entry(_own_id(message) or f"{request.ref}.{index + 1}", role, request.at, parts, f"request {request.ref}")
+
+
+def _about(request: Request) -> str:
+    usage = request.usage
+    tokens = token_counts(usage.input, usage.output) if usage else ""
+    return labelled(request=request.ref, agent=request.agent, model=request.model, tokens=tokens)

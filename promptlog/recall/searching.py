@@ -1,0 +1,101 @@
+"""`session_search`. It sees only redacted text, so its answers say nothing about a secret."""
+
+import time
+from dataclasses import dataclass
+
+from promptlog.analysis.patterns import REGEX_SECONDS, Pattern
+from promptlog.errors import PromptlogError
+from promptlog.present.units import plural
+from promptlog.recall.call import Call
+from promptlog.recall.clean import cut
+from promptlog.recall.past import PastSession
+from promptlog.recall.texts import Text
+
+LONGEST_REGEX = 300
+_CONTEXT = 160
+_ROOM_FOR_NOTES = 120
+
+
+@dataclass(frozen=True, slots=True)
+class _Hit:
+    session: PastSession
+    message: tuple[str, str, str]
+    snippet: str
+
+
+class _Matcher:
+    def __init__(self, query: str, is_regex: bool, case_sensitive: bool) -> None:
+        if is_regex and len(query) > LONGEST_REGEX:
+            raise PromptlogError(f"a regular expression may have at most {LONGEST_REGEX} characters")
+        self._pattern = Pattern(query, is_regex=is_regex, ignore_case=not case_sensitive)
+        self._is_regex = is_regex
+        self._folded = "" if is_regex or case_sensitive else query.casefold()
+        self._spent = 0.0
+
+    def first(self, text: str) -> tuple[int, int] | None:
+        if self._folded and self._folded not in text.casefold():  # Far faster than matching without case.
+            return None
+        started = time.monotonic()
+        span = next(self._pattern.first_on_each_line(text), None)
+        self._spent += time.monotonic() - started
+        if self._is_regex and self._spent > REGEX_SECONDS:
+            raise PromptlogError(f"the regular expression took more than {REGEX_SECONDS:g} s; simplify it")
+        return span
+
+
+def search_sessions(call: Call) -> str:
+    """One hit for each matching message: the latest session first, and in each the latest message."""
+    wanted = call.arguments
+    matcher = _Matcher(wanted["query"], wanted["regex"], wanted["caseSensitive"])
+    candidates = [call.shelf.find(wanted["sessionId"])] if wanted["sessionId"] else call.shelf.newest()
+    sessions, depth = candidates[: wanted["maxSessions"]], wanted["maxMessagesPerSession"]
+    hits: list[_Hit] = []
+    matches = scanned = longer = length = 0
+    call.texts.begin()
+    with call.meter("Searching", len(sessions)) as progress:
+        for session in sessions:
+            texts = call.texts.latest(session, depth + 1, wanted["includeToolCalls"])
+            longer += len(texts) > depth
+            for text in texts[:depth]:
+                scanned += 1
+                if span := matcher.first(text[3]):
+                    matches += 1
+                    if length < wanted["maxOutputChars"]:
+                        hits.append(_hit(session, text, *span, wanted["maxPartChars"]))
+                        length += len(hits[-1].snippet) + 1
+            progress.advance()
+    head = [
+        f"Query: {call.clean.line(wanted['query'])}",
+        f"Matches: {matches}; sessions scanned: {len(sessions)}; messages scanned: {scanned}",
+        *call.warnings,
+    ]
+    if older := len(candidates) - len(sessions):
+        head.append(f"Not searched: {plural(older, 'older session')} (maxSessions)")
+    if longer:
+        head.append(f"Not searched: the earlier messages of {plural(longer, 'session')} (maxMessagesPerSession)")
+    return _fit(call, "\n".join(head), hits, matches)
+
+
+def found_nothing(answer: str) -> bool:
+    return answer.partition("\n")[2].startswith("Matches: 0;")
+
+
+def _hit(session: PastSession, message: Text, start: int, end: int, limit: int) -> _Hit:
+    text = message[3]
+    first, last = max(0, start - _CONTEXT), end + _CONTEXT
+    snippet = "…" * (first > 0) + " ".join(text[first:last].split()) + "…" * (last < len(text))
+    return _Hit(session, message[:3], cut(snippet, limit))
+
+
+def _fit(call: Call, head: str, hits: list[_Hit], matches: int) -> str:
+    blocks = [head]
+    room = call.arguments["maxOutputChars"] - len(head) - _ROOM_FOR_NOTES
+    for hit in hits:
+        block = f"Session: {call.name(hit.session)}\n{call.clean.heading(*hit.message)}\n{hit.snippet}"
+        if len(block) > room and blocks[1:]:
+            break
+        blocks.append(cut(block, room))
+        room -= len(blocks[-1]) + 2
+    if hidden := matches - len(blocks) + 1:
+        blocks.append(f"[truncated by maxOutputChars: {hidden:,} more matching messages; narrow the query]")
+    return "\n\n".join(blocks)

@@ -1,0 +1,114 @@
+"""Sessions of OpenCode's own history."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from promptlog.log import codec
+from promptlog.model import Json
+from promptlog.model.reply import is_amount
+from promptlog.present.units import dollars
+from promptlog.protocols import assembled
+from promptlog.protocols.shapes import Object, count, obj, objects, seq, string
+from promptlog.recall.past import Change, Entry, labelled, token_counts
+from promptlog.sources.history.database import Database, MessageRow, SessionRow
+from promptlog.sources.history.messages import assemble, tools_of
+
+
+@dataclass(slots=True)
+class StoredSession:
+    """Good for as long as its database is open."""
+
+    row: SessionRow
+    database: Database
+
+    @property
+    def id(self) -> str:
+        return self.row.id
+
+    @property
+    def parent_id(self) -> str:
+        return self.row.parent_id
+
+    @property
+    def created(self) -> str:
+        return self.row.created
+
+    @property
+    def updated(self) -> str:
+        return self.row.updated
+
+    @property
+    def title(self) -> str:
+        return self.row.title
+
+    def facts(self) -> dict[str, str]:
+        details = self.database.details(self.id)
+        # The session's own columns are set only when the user chose.
+        reply = next((row.data for row in self.database.messages(self.id) if row.type == "assistant"), {})
+        tokens = {name: details.get(f"tokens_{name}") for name in ("input", "output", "reasoning")}
+        cache = {name: details.get(f"tokens_cache_{name}") for name in ("read", "write")}
+        undone = obj(codec.decode_or_none(string(details.get("revert")) or "{}")).get("messageID")
+        return {
+            "Source": "OpenCode's history",
+            "Directory": self.row.directory,
+            "Agent": self.row.agent or string(reply.get("agent")),
+            "Model": _model(codec.decode_or_none(self.row.model) or reply.get("model")),
+            "Tokens": _tokens({**tokens, "cache": cache}),
+            "Cost": _cost(details),
+            "Undone from message": string(undone),
+        }
+
+    def status(self) -> str:
+        state = self.row.state
+        return state if state == "busy" else f"idle; its last turn's outcome: {state}" if state else "idle"
+
+    def revision(self) -> Hashable | None:
+        return None if self.row.state == "busy" else (self.row, self.database.revision(self.id))
+
+    def entries(self) -> Iterator[Entry]:
+        for row in self.database.messages(self.id):
+            if messages := [assembled.PROTOCOL.message(message) for message in assemble(row)]:
+                parts = tuple(part for message in messages for part in message.parts)
+                yield Entry(row.id, messages[0].role, row.at, parts, _metadata(row.data), _changes(row))
+
+
+def _model(model: Json) -> str:
+    return "/".join(string(name) for key in ("providerID", "id") if (name := obj(model).get(key)))
+
+
+def _tokens(tokens: Object) -> str:
+    """As everywhere in promptlog, input includes the cache and output includes reasoning. OpenCode keeps them apart."""
+    cached = sum(map(count, obj(tokens.get("cache")).values()))
+    written = count(tokens.get("output")) + count(tokens.get("reasoning"))
+    return token_counts(count(tokens.get("input")) + cached, written)
+
+
+def _cost(holder: Object) -> str:
+    return dollars(holder["cost"]) if is_amount(holder.get("cost")) and holder["cost"] else ""
+
+
+def _metadata(data: Object) -> str:
+    if "model" not in data:
+        return ""
+    return labelled(
+        agent=string(data.get("agent")),
+        model=_model(data["model"]),
+        tokens=_tokens(obj(data.get("tokens"))),
+        cost=_cost(data),
+        finish=string(data.get("finish")),
+    )
+
+
+def _changes(row: MessageRow) -> tuple[Change, ...]:
+    if row.type != "assistant":
+        return ()
+    states = (obj(tool.get("state")) for tool in tools_of(row))
+    edits = [
+        Change(string(file["file"]), count(file.get("additions")), count(file.get("deletions")))
+        for state in states
+        if state.get("status") == "completed"
+        for file in objects(obj(state.get("metadata")).get("files"))
+        if file.get("file")
+    ]
+    # A snapshot also sees what a shell command changed.
+    return (*edits, *(Change(string(path)) for path in seq(obj(row.data.get("snapshot")).get("files"))))

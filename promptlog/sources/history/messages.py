@@ -1,0 +1,80 @@
+"""A message of OpenCode's history, respelled as messages of an `assembled` record."""
+
+from promptlog.model import Json
+from promptlog.protocols.shapes import Object, obj, objects, only, seq, string, without
+from promptlog.sources.history.database import MessageRow
+
+_BOOKKEEPING = ("idle", "agent-switched", "model-switched", "location-switched")
+_ROLES = {"synthetic": "system", "skill": "system", "shell": "user"}
+
+
+def assemble(row: MessageRow) -> list[Object]:
+    """The message, and after it the results of any tools that it called. None for mere bookkeeping."""
+    if row.type in _BOOKKEEPING:
+        return []
+    content = _content(row) if row.data else [_text("[this message is damaged]")]
+    messages = [{"id": row.id, "role": _ROLES.get(row.type, row.type), "content": content}]
+    if results := [result for tool in tools_of(row) if (result := _result(tool))]:
+        messages.append({"role": "tool", "content": results})
+    return messages
+
+
+def tools_of(row: MessageRow) -> list[Object]:
+    return [item for item in objects(row.data.get("content")) if item.get("type") == "tool"]
+
+
+def _content(row: MessageRow) -> list[Object]:
+    data = row.data
+    failure = [_text(f"[failed: {_reason(data['error'])}]")] if data.get("error") else []
+    if row.type == "assistant" and isinstance(data.get("content"), list):
+        return [*map(_part, data["content"]), *failure]
+    if row.type == "compaction" and (failure or "summary" in data):
+        return failure or [_text(data["summary"])]
+    if row.type == "shell" and "command" in data:
+        # The user ran it, but its output is a tool's.
+        call = {"id": row.id, "name": "shell"}
+        output = {"type": "text", "value": obj(data.get("output")).get("output")}
+        return [
+            {"type": "tool-call", **call, "input": only(data, "command")},
+            {"type": "tool-result", **call, "result": output},
+        ]
+    if "text" in data:
+        return [_text(data["text"]), *map(_attachment, objects(data.get("files")))]
+    return [_unknown(f"{row.type} message", data)]
+
+
+def _part(item: Json) -> Object:
+    match item:
+        case {"type": "text" | "reasoning", "text": _}:
+            return only(item, "type", "text")
+        case {"type": "tool", "state": dict(state)}:
+            return {"type": "tool-call", **only(item, "id", "name"), "input": state.get("input")}
+    return _unknown("part", obj(item))
+
+
+def _result(tool: Object) -> Object | None:
+    state = obj(tool.get("state"))
+    if state.get("status") == "error":
+        result: Object = {"type": "error", "value": _reason(state.get("error"))}
+    elif "content" in state:
+        result = {"type": "content", "value": seq(state["content"])}
+    else:
+        return None
+    return {"type": "tool-result", **only(tool, "id", "name"), "result": result}
+
+
+def _attachment(file: Object) -> Object:
+    return {"type": "file", "uri": file.get("data") or file.get("uri"), **only(file, "mime", "name")}
+
+
+def _reason(error: Json) -> str:
+    return string(obj(error).get("message", error))
+
+
+def _text(text: Json) -> Object:
+    return {"type": "text", "text": text}
+
+
+def _unknown(what: str, data: Object) -> Object:
+    fields = ", ".join(without(data, "time"))
+    return _text(f"[a {what} with a schema that promptlog does not know; its fields: {fields}]")
