@@ -1,0 +1,128 @@
+"""The daily layout: `YYYY-MM-DD.jsonl` with a line for each request, and its text in a file under `raw/`."""
+
+import os
+from base64 import b32decode
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import BinaryIO
+
+from promptlog.analysis.redact import Redactor
+from promptlog.errors import PromptlogError, Unreadable
+from promptlog.exports.files import is_link, open_private, refuse_link
+from promptlog.exports.job import Format, Job
+from promptlog.log import codec, private
+from promptlog.model import Json
+from promptlog.present.safe import printable_json
+from promptlog.protocols.shapes import Object, only, without
+from promptlog.sources.daily import BODY_KEYS, PROMPT_KEYS, RAW_NAME
+from promptlog.sources.request import Request
+
+_NO_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Entry:
+    day: str
+    line: Object
+    raw: Object | None
+    """None if no text is left to put in it."""
+
+
+def entry_of(
+    request: Request, redactor: Redactor | None, skipped: list[str], with_input: bool = True, with_output: bool = True
+) -> Entry:
+    """The line keeps each record's small fields, so that a request outlives its raw file."""
+    records: list[Object] = []
+    text: Object = {}
+    for record in request.records:
+        try:
+            fields = record.load()
+        except Unreadable as error:
+            skipped.append(str(error))
+            continue
+        records.append(without(fields, *PROMPT_KEYS, "body", *(() if with_input else ("title",))))
+        if record.type == "response":
+            records[-1] |= {"usage": request.usage.to_json()} if request.usage else {}
+            records[-1] |= {"error": request.error} if request.error else {}
+        if with_output if record.type == "response" else with_input:
+            bulk = only(fields, *PROMPT_KEYS)
+            text |= bulk if record.type == "assembled" else {BODY_KEYS[record.type]: fields.get("body")}
+    with suppress(Unreadable):
+        if with_output and (reply := request.reply):
+            text["reply"] = reply.text
+    if with_input and "messages" not in text and (sent := request.optional("sent")):
+        text = {"messages": [message.raw for message in sent.messages], **text}
+    usage, moment = request.usage, request.time or _NO_TIME
+    head = {"ts": request.at, "session": request.session_id, "model": request.model}
+    success = not request.error if request.response else None
+    line: Object = {
+        **head,
+        "inputTokens": usage and usage.input,
+        "outputTokens": usage and usage.output,
+        "success": success,
+        "rawFile": f"raw/{moment:%Y-%m-%d-%H%M%S}-prompt-{b32decode(request.ref.upper())[:4].hex()}.json",
+        "records": records,
+    }
+    raw: Object = {
+        **head,
+        "success": success,
+        "durationMs": request.outcome.duration_ms,
+        "usage": usage and usage.to_json(),
+    }
+    line, raw = (redactor.value(value) if redactor else value for value in (line, raw | text))
+    if not records:
+        return Entry(f"{moment:%Y-%m-%d}", without(line, "records"), None)
+    return Entry(f"{moment:%Y-%m-%d}", line, {"promptlog": 1, **raw})
+
+
+def write_entry(folder: Path, entry: Entry) -> None:
+    """The raw file first, so that no line names one that is not there yet."""
+    if entry.raw is not None:
+        refuse_link(folder / "raw")
+        private.make_folder(folder / "raw")
+        with open_private(folder / entry.line["rawFile"], os.O_TRUNC) as file:
+            file.write(_as_line(entry.raw))
+    with open_private(folder / f"{entry.day}.jsonl", os.O_APPEND) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+        torn = file.read(1) not in (b"", b"\n")
+        file.write(b"\n" * torn + _as_line(entry.line))
+
+
+def expire(folder: Path, days: float, now: datetime) -> None:
+    """Delete the raw files whose names say that they are older than `days`, and nothing else."""
+    raw = folder / "raw"
+    if link := next(filter(is_link, (folder, raw)), None):
+        raise PromptlogError(f"{link} is a link, so the raw files behind it are not deleted when they expire")
+    oldest = f"{now - timedelta(days=min(days, 36500)):%Y-%m-%d-%H%M%S}"
+    with suppress(FileNotFoundError), os.scandir(raw) as files:
+        for file in files:
+            if RAW_NAME.fullmatch(file.name) and file.name < oldest and file.is_file(follow_symlinks=False):
+                Path(file).unlink(missing_ok=True)
+
+
+def _as_line(value: Json) -> bytes:
+    return codec.to_bytes(codec.encode(value) + "\n")
+
+
+def _entries(job: Job) -> Iterator[Entry]:
+    for request in job.requests:
+        yield entry_of(request, job.redactor, job.skipped)
+        job.written += 1
+        job.advance(1)
+
+
+def _to_folder(job: Job, folder: Path) -> None:
+    for entry in _entries(job):
+        write_entry(folder, entry)
+
+
+def _to_stream(job: Job, out: BinaryIO) -> None:
+    """A stream has no room for raw files, so it gets the lines alone."""
+    for entry in _entries(job):
+        out.write(codec.to_bytes(printable_json(codec.encode({**entry.line, "rawFile": None})) + "\n"))
+
+
+FORMAT = Format(_to_stream, _to_folder)

@@ -1,0 +1,102 @@
+"""The files that steps are added to.
+
+A file always ends with its latest prompt's summary, and a comment that holds the same totals. The next step replaces
+both. So a file is whole after every step, and any process can go on with it.
+"""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from promptlog.exports.files import open_private
+from promptlog.exports.markdown import layout
+from promptlog.exports.markdown.project import Project
+from promptlog.exports.markdown.steps import Step
+from promptlog.exports.markdown.turns import Turn, begin_turn, digest
+from promptlog.log import codec
+from promptlog.present.units import local_time
+
+_ALL_LOGS_PREFIX = "opencode-prompt-log-"
+_NOTE = b"\n<!-- promptlog "
+_TAIL_BYTES = 2**17
+_DEEPEST_SUBAGENT = 16
+_UNSAFE_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
+
+
+class Pages:
+    def __init__(self, folder: Path, project: Project) -> None:
+        self._folder = folder
+        self._project = project
+
+    def add(self, step: Step) -> list[Path]:
+        """Returns the files that it wrote to."""
+        paths = [self._path(self._project.file_prefix, step.at, step.session_id)]
+        with open_private(paths[0]) as file:
+            before = self._seek_summary(file)
+            goes_on = before is not None and before.goes_on_with(step.asked)
+            turn = (before if before and goes_on else begin_turn(step)).with_step(step)
+            opening = "" if goes_on else layout.prompt_section(_not_yet_written(step, before))
+            if not goes_on:
+                file.seek(0, os.SEEK_END)
+            section = opening + layout.step_section(turn.own.steps, step) + self._ending(turn)
+            _write(file, layout.STEPS_TITLE, section)
+        if self._project.save_all_logs:
+            prefix = _ALL_LOGS_PREFIX + "all-" * (self._project.file_prefix == _ALL_LOGS_PREFIX)
+            paths.append(self._path(prefix, step.at, step.session_id))
+            with open_private(paths[1]) as file:
+                file.seek(0, os.SEEK_END)
+                _write(file, layout.ALL_LOGS_TITLE, opening + layout.reply_section(turn.own.steps, step))
+        return paths
+
+    def credit_parents(self, step: Step) -> None:
+        """Count a subagent's step in the summary of each session above it."""
+        seen, session_id = {step.session_id, ""}, step.parent_id
+        while session_id not in seen and len(seen) < _DEEPEST_SUBAGENT:
+            seen.add(session_id)
+            path = self._path(self._project.file_prefix, step.at, session_id)
+            if not path.exists():
+                return
+            with open_private(path) as file:
+                if turn := self._seek_summary(file):
+                    _write(file, "", self._ending(turn.with_subagent(step)))
+                    session_id = turn.parent_id
+
+    def _path(self, prefix: str, at: str, session_id: str) -> Path:
+        name = _UNSAFE_IN_NAME.sub("_", session_id[:100])
+        day = local_time(at, "%Y-%m-%d").replace("?", "undated")
+        return self._folder / f"{prefix}{day}_{name if name == session_id else f'{name}-{digest(session_id)}'}.md"
+
+    def _ending(self, turn: Turn) -> str:
+        return f"{layout.summary_section(turn, self._project.pricer is not None)}<!-- promptlog {turn.dump()} -->\n"
+
+    def _seek_summary(self, file: BinaryIO) -> Turn | None:
+        """Read the last turn, and go to its summary. If someone has edited that, go to the end instead."""
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        tail = file.read()
+        if _NOTE in tail:
+            with suppress(ValueError, TypeError):
+                turn = Turn.load(tail.rpartition(_NOTE)[2].partition(b" -->")[0])
+                ending = codec.to_bytes(self._ending(turn))
+                file.seek(-len(ending) * tail.endswith(ending), os.SEEK_END)
+                return turn
+        return None
+
+
+def _not_yet_written(step: Step, before: Turn | None) -> tuple[str, ...]:
+    """A prompt that failed has its own section, though the history shows it unanswered before the next."""
+    texts = step.asked.texts if step.asked else ()
+    written = [index for index, text in enumerate(texts[:-1], 1) if before and digest(text) == before.said]
+    return texts[max(written, default=0) :]
+
+
+def _write(file: BinaryIO, title: str, text: str) -> None:
+    """From the file's position on, after a blank line."""
+    position = file.tell()
+    file.seek(max(0, position - 2))
+    last = file.read(min(2, position))
+    gap = title if not last else "\n" * (2 - len(last) + len(last.rstrip(b"\n")))
+    file.seek(position)
+    file.write(codec.to_bytes(gap + text))
+    file.truncate()

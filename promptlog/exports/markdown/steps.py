@@ -1,0 +1,120 @@
+"""A request as one step towards answering a prompt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.cost import Cost
+from promptlog.analysis.redact import Redactor
+from promptlog.analysis.statements import statements_in
+from promptlog.errors import PromptlogError
+from promptlog.exports.markdown.project import Project
+from promptlog.model import Part, Prompt, Usage
+from promptlog.protocols.shapes import obj, string
+from promptlog.sources.request import Request
+
+_SUBAGENT = "You are a subagent spawned by another session."
+_NOT_TYPED = (
+    *(opening for dialect in DIALECTS for opening in dialect.summary_openings),
+    *("Instructions from: ", "# AGENTS.md instructions", "<subagent sessionID=", "<skill_content "),
+    *("<environment_context>", "<user_instructions>", "<turn_aborted>", "<local-command-"),
+)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The last thing that the user said in a request's history."""
+
+    texts: tuple[str, ...]
+    """More than one if the model did not answer between them."""
+    place: str
+    """The message's id, or its position."""
+    is_new: bool
+    """Whether the model has yet to answer it."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Its texts are already redacted."""
+
+    at: str
+    session_id: str
+    parent_id: str
+    kind: str
+    agent: str
+    model: str
+    duration_ms: float | None
+    usage: Usage | None
+    cost: Cost | None
+    error: str
+    asked: Asked | None
+    reply: tuple[Part, ...]
+
+
+def is_step(request: Request) -> bool:
+    """A title or a side question is no part of answering a prompt."""
+    return request.kind not in ("title", "generate")
+
+
+def step_of(request: Request, parent_id: str, project: Project, redactor: Redactor | None, skipped: list[str]) -> Step:
+    clean = redactor.text if redactor else str
+    asked, reply = None, None
+    try:
+        # Only the assembled view has message ids, and is free of what a protocol adds.
+        asked = _asked(request.optional("assembled") or request.understood())
+    except PromptlogError as error:
+        skipped.append(str(error))
+    try:
+        reply = request.reply
+    except PromptlogError as error:
+        skipped.append(str(error))
+    return Step(
+        request.at,
+        clean(request.session_id),
+        clean(parent_id),
+        request.kind,
+        clean(request.agent) or "unknown",
+        clean(request.model) or "unknown",
+        request.outcome.duration_ms,
+        request.usage,
+        project.pricer.cost(request) if project.pricer else None,
+        clean(request.error),
+        asked and replace(asked, texts=tuple(map(clean, asked.texts))),
+        tuple(Part(part.kind, clean(part.text), clean(part.name)) for part in (reply.parts if reply else ())),
+    )
+
+
+def _asked(prompt: Prompt) -> Asked | None:
+    texts: list[str] = []
+    place, is_new = "", True
+    for index in reversed(range(len(prompt.messages))):
+        message = prompt.messages[index]
+        if message.role == "assistant":
+            if texts:
+                break
+            is_new = False
+        elif message.role == "user" and (text := "\n".join(_typed(prompt, index))):
+            texts.append(text)
+            place = place or string(obj(message.raw).get("id") or index)
+    return Asked(tuple(reversed(texts)), place, is_new) if texts else None
+
+
+def _typed(prompt: Prompt, index: int) -> Iterator[str]:
+    """What the user put in a message, without what the agent added to it."""
+    message = prompt.messages[index]
+    added = list(statements_in(message, index, prompt))
+    # Some protocols can only show a tool's image in a user's message.
+    from_a_tool = any(
+        part.kind == "result" for near in prompt.messages[max(0, index - 1) : index + 1] for part in near.parts
+    )
+    for number, part in enumerate(message.parts):
+        if part.kind == "media" and not from_a_tool:
+            yield f"(attached: {part.name or part.media_type or 'a file'})"
+        elif part.kind == "text":
+            text = part.text
+            for statement in reversed(added):
+                if statement.place.part == number:
+                    text = text[: statement.place.offset] + text[statement.place.offset + statement.length :]
+            text = text.removeprefix(_SUBAGENT).strip("\r\n").rstrip()
+            if text and not text.lstrip().startswith(_NOT_TYPED):
+                yield text

@@ -1,0 +1,109 @@
+"""A turn: one prompt, and the totals of the steps that answer it."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from hashlib import blake2s
+from operator import add
+
+from promptlog.exports.markdown.steps import Asked, Step
+from promptlog.log import codec, times
+from promptlog.model import Json
+
+_MOST_NAMES = 20
+_LONGEST_MS = 10**10
+
+
+@dataclass(frozen=True)
+class Totals:
+    steps: int = 0
+    counted: int = 0
+    """Steps that reported their usage."""
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    priced: int = 0
+    unpriced: int = 0
+    """Steps that did not fail, and whose cost is not known."""
+    unsplit: int = 0
+    """Steps whose cost is known only as a total."""
+    cost: float = 0.0
+    input_cost: float = 0.0
+    output_cost: float = 0.0
+    cache_cost: float = 0.0
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*map(add, vars(self).values(), vars(other).values()))
+
+    @classmethod
+    def of(cls, step: Step) -> "Totals":
+        usage, cost = step.usage, step.cost
+        tokens = (1, usage.input, usage.output, usage.cache_read, usage.cache_write) if usage else (0, 0, 0, 0, 0)
+        if cost is None:
+            return cls(1, *tokens, unpriced=int(bool(usage) or not step.error))
+        parts = (cost.input or 0.0, cost.output or 0.0, cost.cache or 0.0)
+        return cls(1, *tokens, 1, 0, int(cost.input is None), cost.total, *parts)
+
+
+@dataclass(frozen=True)
+class Turn:
+    said: str = ""
+    """A digest of the prompt's text, and `place` one of where it stood."""
+    place: str = ""
+    answered: bool = False
+    parent_id: str = ""
+    start: str = ""
+    end: str = ""
+    models: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    own: Totals = Totals()
+    subagents: Totals = Totals()
+
+    def goes_on_with(self, asked: Asked | None) -> bool:
+        """A retry repeats the prompt in the same place; a user who repeats it does so further down."""
+        if asked is None:  # Compaction has taken the prompt out of the history.
+            return True
+        if digest(asked.texts[-1]) != self.said:
+            return False
+        return not asked.is_new or (digest(asked.place) == self.place and not self.answered)
+
+    def with_step(self, step: Step) -> "Turn":
+        answered = step.kind == "context" and bool(step.reply) and not step.error
+        turn = replace(self._with_agent(step), own=self.own + Totals.of(step), answered=answered)
+        return replace(turn, models=_with_name(self.models, step.model))
+
+    def with_subagent(self, step: Step) -> "Turn":
+        return replace(self._with_agent(step), subagents=self.subagents + Totals.of(step))
+
+    def _with_agent(self, step: Step) -> "Turn":
+        moment = times.moment_of(step.at)
+        lasted = timedelta(milliseconds=min(step.duration_ms or 0, _LONGEST_MS))
+        end = times.stamp(moment + lasted) if moment and moment.year < 9000 else ""
+        agents = _with_name(self.agents, step.agent) if step.kind == "context" or not self.agents else self.agents
+        return replace(self, start=self.start or step.at, end=max(self.end, end), agents=agents)
+
+    def dump(self) -> str:
+        """JSON that is safe inside an HTML comment."""
+        values = [list(vars(value).values()) if isinstance(value, Totals) else value for value in vars(self).values()]
+        return json.dumps(values, separators=(",", ":")).replace("<", "\\u003c").replace(">", "\\u003e")
+
+    @classmethod
+    def load(cls, text: bytes) -> "Turn":
+        """Raises ValueError or TypeError."""
+        *facts, models, agents, own, subagents = codec.decode(text)
+        values: list[Json] = [*facts, tuple(models), tuple(agents), Totals(*own), Totals(*subagents)]
+        return cls(*values)
+
+
+def begin_turn(step: Step) -> Turn:
+    said, place = (digest(step.asked.texts[-1]), digest(step.asked.place)) if step.asked else ("", "")
+    return Turn(said, place, parent_id=step.parent_id[:200])
+
+
+def digest(text: str) -> str:
+    return blake2s(codec.to_bytes(text), digest_size=4).hexdigest()
+
+
+def _with_name(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*names, name[:120])))[:_MOST_NAMES]
