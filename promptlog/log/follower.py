@@ -1,5 +1,6 @@
 """A log and its backup, followed through rotation, truncation and deletion."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from promptlog.errors import Unreadable
@@ -9,8 +10,9 @@ from promptlog.log.settings import backup_of
 
 
 class Follower:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, new_file: Callable[[Path], LogFile] = LogFile) -> None:
         self.path = path
+        self._new_file = new_file
         self._files: list[LogFile] = []
 
     @property
@@ -38,7 +40,8 @@ class Follower:
     def _look(self, advance: Advance) -> bool:
         files, grew = [], False
         for path in self.paths:
-            file = next((known for known in self._files if known not in files and known.lives_at(path)), LogFile(path))
+            known = (known for known in self._files if known not in files and known.lives_at(path))
+            file = next(known, None) or self._new_file(path)
             file.path = path
             try:
                 grew |= file.scan(advance)

@@ -27,7 +27,13 @@ _MARK = 256
 
 
 class LogFile:
-    """Opens the file for each read, because Windows cannot rotate a file that is held open."""
+    """Opens the file for each read, because Windows cannot rotate a file that is held open.
+
+    A subclass reads another format: `keep` makes its records from a parsed value, and `respell` their fields.
+    """
+
+    skims = True
+    """Whether a record's small fields can be had without `keep` seeing all of it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -67,31 +73,17 @@ class LogFile:
             if not self._resume and first.startswith(codecs.BOM_UTF8):
                 self._resume = len(codecs.BOM_UTF8)
             self._damage.pop(self._resume, None)
-            if spread.is_spread(first.removeprefix(codecs.BOM_UTF8)):
-                if last_bytes is None:
-                    self._scan_spread(file, end, advance)
-            else:
-                self._resume = max(self._resume, end - (last_bytes or end))
-                self._scan_lines(file, end, advance)
+            self._scan_to(file, end, advance, last_bytes)
             self.scanned = end
             self._marks = self._read_marks(file)
         return True
 
     def read(self, record: Record) -> bytes:
-        if self._copy is not None:
-            return self._copy[record.offset : record.offset + record.size]
-        for path in (self.path, backup_of(self.path)):
-            try:
-                with path.open("rb") as file:
-                    if os.fstat(file.fileno()).st_ino == self._inode:
-                        return read_at(file, record.offset, record.size)
-            except OSError:
-                continue
-        raise self._gone(record)
+        return self._read_span(record, record.offset, record.size)
 
     def load(self, record: Record, raw: bytes | None = None) -> dict[str, Json]:
         try:
-            fields: dict[str, Json] = codec.decode(self.read(record) if raw is None else raw)
+            fields: dict[str, Json] = self.respell(record) if raw is None else codec.decode(raw)
             if record.is_described_by(fields):
                 return fields
         except BadJson as error:
@@ -99,6 +91,26 @@ class LogFile:
                 if raw is None:
                     self._damage[record.offset] = (record.line, str(error))
                 raise Unreadable(f"{self.path.name} line {record.line} is damaged: {error}") from None
+        raise self._gone(record)
+
+    def keep(self, value: Json, offset: int, size: int, line: int) -> None:
+        """Raises BadJson if the value is no record."""
+        if record := make_record(value, self, offset, size, line):
+            self.records.append(record)
+
+    def respell(self, record: Record) -> Json:
+        return codec.decode(self.read(record))
+
+    def _read_span(self, record: Record, offset: int, size: int) -> bytes:
+        if self._copy is not None:
+            return self._copy[offset : offset + size]
+        for path in (self.path, backup_of(self.path)):
+            try:
+                with path.open("rb") as file:
+                    if os.fstat(file.fileno()).st_ino == self._inode:
+                        return read_at(file, offset, size)
+            except OSError:
+                continue
         raise self._gone(record)
 
     def _gone(self, record: Record) -> Unreadable:
@@ -127,8 +139,15 @@ class LogFile:
         size = min(_MARK, self.scanned)
         return read_at(file, 0, size), read_at(file, self.scanned - size, size)
 
+    def _scan_to(self, file: BinaryIO, end: int, advance: Advance, last_bytes: int | None) -> None:
+        if not spread.is_spread(read_at(file, 0, _MARK).removeprefix(codecs.BOM_UTF8)):
+            self._resume = max(self._resume, end - (last_bytes or end))
+            self._scan_lines(file, end, advance)
+        elif last_bytes is None:
+            self._scan_spread(file, end, advance)
+
     def _scan_lines(self, file: BinaryIO, end: int, advance: Advance) -> None:
-        thorough = end - self._resume <= _THOROUGH_BYTES
+        thorough = not self.skims or end - self._resume <= _THOROUGH_BYTES
         keep, loads, told = self.records.append, orjson.loads, self._resume
         for batch in find_lines(file, self._resume, end):
             for line, (offset, size, text) in enumerate(batch, self._line):
@@ -170,7 +189,6 @@ class LogFile:
                 if not bare or bare.isspace():
                     return
                 offset, size, fields = offset + size - len(bare), len(bare), codec.decode(bare)
-            if record := make_record(fields, self, offset, size, line):
-                self.records.append(record)
+            self.keep(fields, offset, size, line)
         except BadJson as error:
             self._damage[offset] = (line, str(error))

@@ -1,9 +1,60 @@
-"""Not written yet: opens nothing."""
+"""claude-tap's JSONL, and its compact export."""
 
+import re
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
+from promptlog.log import times
+from promptlog.log.follower import Follower
+from promptlog.model import Json
+from promptlog.protocols.shapes import Object, count, obj, objects, seq, string
+from promptlog.sources.exchanges import Exchange, open_exchanges, request_of
 from promptlog.sources.timeline import Source
+
+_COMPACT = rb'\W*\{\s*"(?:__claude_tap_compact_trace__"|records"\s*:\s*\[|blobs"\s*:\s*\{)'
 
 
 def opens(path: Path, first: bytes) -> Source | None:
-    return None
+    if re.match(_COMPACT, first.replace(b"\0", b"")):  # Without its NULs, UTF-16 reads as ASCII.
+        from promptlog.sources.claude_tap_compact import CompactFile
+
+        return Follower(path, partial(CompactFile, read=_exchange))
+    return open_exchanges(path, first, _exchange)
+
+
+def _exchange(record: Json) -> Exchange:
+    request, response = request_of(record, "path", "claude-tap"), obj(record.get("response"))
+    url = request["path"]
+    if "://" not in url.partition("?")[0]:
+        url = string(record.get("upstream_base_url")).rstrip("/") + url
+    at = _start(record)
+    return Exchange(
+        string(record.get("request_id")) or f"tap-{at}",
+        at,
+        string(request.get("method")),
+        re.sub("^http", "ws", url) if record.get("transport") == "websocket" else url,
+        obj(request.get("headers")),
+        request.get("body"),
+        response.get("status"),
+        _reply(response),
+        string(response.get("error")),
+        record.get("duration_ms"),
+    )
+
+
+def _start(record: Object) -> str:
+    """claude-tap stamps a record when its response has ended."""
+    at = times.normalise(record.get("timestamp"))
+    with suppress(OverflowError):
+        if end := times.moment_of(at):
+            return times.stamp(end - timedelta(milliseconds=count(record.get("duration_ms"))))
+    return at
+
+
+def _reply(response: Object) -> Json:
+    """A stream's own events if they were stored, else the one message that claude-tap made of them."""
+    if events := objects(response.get("sse_events")):
+        return "".join(f"event: {string(e.get('event'))}\ndata: {string(e.get('data'))}\n\n" for e in events)
+    return response.get("body") or "\n".join(map(string, seq(response.get("ws_events"))))

@@ -1,0 +1,90 @@
+"""A file of exchanges, read as the `http` and `response` records of our own log."""
+
+from pathlib import Path
+
+from promptlog import protocols
+from promptlog.log import codec
+from promptlog.log.records import Record
+from promptlog.log.scanner import LogFile
+from promptlog.model import Json
+from promptlog.protocols.credentials import mask_body, mask_url
+from promptlog.protocols.identity import Conversations, Identity, identify, stated_directory
+from promptlog.protocols.kinds import infer_kind
+from promptlog.protocols.shapes import Object, obj, seq, string
+from promptlog.sources.exchanges import Exchange, Reader
+
+
+class ExchangeFile(LogFile):
+    """Its raw bytes hold headers and keys, so they never leave it: `read` too gives only our own fields."""
+
+    skims = False
+
+    def __init__(self, path: Path, read: Reader) -> None:
+        super().__init__(path)
+        self._exchange = read
+        self._conversations = Conversations()
+
+    def keep(self, value: Json, offset: int, size: int, line: int) -> None:
+        exchange = self._exchange(value)
+        if about := self._describe(exchange):
+            answered = exchange.status is not None or exchange.error
+            for record_type in ("http", "response") if answered else ("http",):
+                super().keep(_small_fields(record_type, exchange, about), offset, size, line)
+
+    def read(self, record: Record) -> bytes:
+        return codec.to_bytes(codec.encode(self.load(record)))
+
+    def respell(self, record: Record) -> Json:
+        exchange, who = self._exchange(self._stored(record)), record.who
+        about = _about(who.kind, Identity(who.session_id, who.parent_id, who.agent), who.model, who.directory)
+        text = _text(exchange.body if record.type == "http" else exchange.reply)
+        masked = mask_body(text)
+        body = {"body": text} if masked == text else {"masked": True, "body": masked}
+        return {**_small_fields(record.type, exchange, about), **body}
+
+    def _stored(self, record: Record) -> Json:
+        return codec.decode(self._read_span(record, record.offset, record.size))
+
+    def _describe(self, exchange: Exchange) -> Object | None:
+        """None for what is no call to a model: these tools may also record telemetry and sign-ins."""
+        url, given = exchange.url, exchange.body
+        body: Json = codec.decode_or_none(given) or given if isinstance(given, str) else given
+        protocol = protocols.detect(url, body)
+        for_a_model = protocol or protocols.protocol_of_url(url)
+        if exchange.method.upper() in ("GET", "HEAD", "OPTIONS") or not (for_a_model or "model" in obj(body)):
+            return None
+        if protocol:
+            prompt = protocol.prompt(body, url, protocols.read_history(protocol, seq(body.get(protocol.history))))
+        else:
+            prompt = protocols.raw_prompt(body)
+        identity = identify(exchange.headers, prompt) or Identity(self._conversations.assign(prompt, exchange.at))
+        kind = infer_kind(prompt, url) if for_a_model else "generate"
+        return _about(kind, identity, string(prompt.params.get("model")), stated_directory(prompt))
+
+
+def _about(kind: str, identity: Identity, model: str, directory: str) -> Object:
+    return {
+        "kind": "primary" if kind == "context" else kind,
+        "sessionID": identity.session_id,
+        "agent": identity.agent,
+        "model": {"providerID": "unknown", "id": model or "unknown"},
+        "parentID": identity.parent_id,
+        "directory": directory,
+    }
+
+
+def _small_fields(record_type: str, exchange: Exchange, about: Object) -> Object:
+    fields = {"at": exchange.at, "type": record_type, **about, "requestID": exchange.id}
+    if record_type == "http":
+        fields["url"] = mask_url(exchange.url)
+    else:
+        timing = {"durationMs": exchange.duration_ms, "firstByteMs": exchange.first_byte_ms}
+        fields |= {"status": exchange.status, **timing, "error": mask_url(exchange.error)}
+    return {key: value for key, value in fields.items() if key == "at" or value not in ("", None)}
+
+
+def _text(body: Json) -> str:
+    if isinstance(body, str):
+        return body
+    # Half a surrogate pair was an escape on the wire, and stays one, so that it can still be found.
+    return string(body).encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,80 @@
+"""Stepping through one large JSON document a value at a time, with each value's offset, which ijson cannot give."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from promptlog.errors import BadJson
+from promptlog.log import codec
+from promptlog.log.lines import BLOCK, read_at
+from promptlog.model import Json
+from promptlog.protocols.shapes import string
+
+_GAP = re.compile(r"[\s,:]*")
+
+
+class Span(NamedTuple):
+    offset: int
+    size: int
+    line: int
+
+
+class Walker:
+    """Holds a window of the file as Latin-1, in which a character is a byte. Its methods raise BadJson."""
+
+    def __init__(self, file: BinaryIO, start: int, end: int) -> None:
+        self.offset, self.line = start, 1
+        self._file, self._end = file, end
+        self._window, self._start = "", start
+        self._decode = json.JSONDecoder(strict=False).raw_decode
+
+    def members(self, opening: str, closing: str) -> Iterator[str]:
+        """Stops before each value of an object or array, with its key. The caller takes the value."""
+        if self._peek() != opening:
+            raise BadJson(f"not valid JSON: expected {opening}")
+        self._move(1)
+        while self._peek() != closing:
+            yield string(self.value()[0]) if opening == "{" else ""
+        self._move(1)
+
+    def value(self) -> tuple[Json, Span]:
+        self._peek()
+        while True:
+            at = self.offset - self._start
+            try:
+                value, end = self._decode(self._window, at)
+                break
+            except json.JSONDecodeError as error:
+                cut = error.pos >= len(self._window) - 12 or error.msg.startswith("Unterminated")
+                if not cut or not self._widen():
+                    raise BadJson("cut off before its end" if cut else "not valid JSON") from None
+            except (RecursionError, ValueError):
+                raise BadJson(f"{codec.TOO_DEEP}, or holds a number with thousands of digits") from None
+        span = Span(self.offset, end - at, self.line)
+        self._move(span.size)
+        return value, span
+
+    def _peek(self) -> str:
+        while True:
+            at = self.offset - self._start
+            gap = _GAP.match(self._window, at)
+            self._move(gap.end() - at if gap else 0)
+            if self.offset < self._start + len(self._window):
+                return self._window[self.offset - self._start]
+            if not self._widen():
+                raise BadJson("cut off before its end")
+
+    def _move(self, size: int) -> None:
+        at = self.offset - self._start
+        self.line += self._window.count("\n", at, at + size)
+        self.offset += size
+
+    def _widen(self) -> bool:
+        held = self._start + len(self._window) - self.offset
+        if held > codec.MAX_BYTES:
+            raise BadJson(f"holds a value longer than {codec.MAX_BYTES // 2**20} MiB")
+        self._window = ""
+        size = min(max(BLOCK, 2 * held), codec.MAX_BYTES + 1, self._end - self.offset)
+        self._window, self._start = read_at(self._file, self.offset, size).decode("latin-1"), self.offset
+        return len(self._window) > held
