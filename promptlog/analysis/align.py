@@ -1,13 +1,14 @@
 """Aligning two sequences: of messages, of lines or of words."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 Gap = tuple[range, range]
 """Positions in A, and those in B that stand in their place. Between two gaps, A and B are equal."""
 
 # rapidfuzz keeps a bit for each pair of items, and holds the GIL while it works.
 _MOST_PAIRS = 150_000_000
+_LOOK_AHEAD = 8
 
 
 def gaps(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Gap]:
@@ -39,6 +40,29 @@ def common_start(a: Sequence[object], b: Sequence[object]) -> int:
         middle = (low + high) // 2
         low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle)
     return low
+
+
+def pair_up(
+    left: range, right: range, likeness: Callable[[int, int], float]
+) -> Iterator[tuple[int | None, int | None]]:
+    """Within a gap, show an item beside the one that it was edited into."""
+    enough = 0.0 if len(left) == len(right) else 50.0
+    j = right.start
+    for i in left:
+        nearby = range(j, min(j + (_LOOK_AHEAD if enough else 1), right.stop))
+        score, best = max(((likeness(i, y), -y) for y in nearby), default=(-1.0, 0))
+        if score >= enough:
+            yield from ((None, y) for y in range(j, -best))
+            j = -best + 1
+        yield i, -best if score >= enough else None
+    yield from ((None, y) for y in range(j, right.stop))
+
+
+def text_likeness(a: str, b: str) -> float:
+    from rapidfuzz import fuzz
+
+    shorter = min(len(a), len(b), 300)
+    return max(fuzz.ratio(a[:shorter], b[:shorter]), fuzz.ratio(a[-300:], b[-300:]))
 
 
 def _matches(a: list[int], b: list[int]) -> Iterator[tuple[int, int]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from promptlog.analysis.align import gaps
+from promptlog.analysis.align import gaps, pair_up, text_likeness
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Prompt, Tool, View
 from promptlog.protocols.markers import marked, unmarked
@@ -18,7 +18,6 @@ Status = Literal["added", "removed", "changed", "moved", "marker", "respelled"]
 """`marker`: only a cache marker differs. `respelled`: the same text in other JSON, such as null against missing."""
 
 _Item = TypeVar("_Item", Block, Message)
-_LOOK_AHEAD = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,36 +153,13 @@ def _sequence(
         for x in [x for x in range(i, left.start) if a[x] is not b[x - i + j]]:
             if status := _respelling(spelling(a[x].raw), spelling(b[x - i + j].raw)):
                 yield difference(status, x, x - i + j)
-        for old, new in _pair_up(left, right, lambda x, y: likeness(a[x], b[y])):
+        for old, new in pair_up(left, right, lambda x, y: likeness(a[x], b[y])):
             yield difference("added" if old is None else "removed" if new is None else "changed", old, new)
         i, j = left.stop, right.stop
 
 
-def _pair_up(
-    left: range, right: range, likeness: Callable[[int, int], float]
-) -> Iterator[tuple[int | None, int | None]]:
-    """Within a gap, show an item beside the one that it was edited into."""
-    enough = 0.0 if len(left) == len(right) else 50.0
-    j = right.start
-    for i in left:
-        nearby = range(j, min(j + (_LOOK_AHEAD if enough else 1), right.stop))
-        score, best = max(((likeness(i, y), -y) for y in nearby), default=(-1.0, 0))
-        if score >= enough:
-            yield from ((None, y) for y in range(j, -best))
-            j = -best + 1
-        yield i, -best if score >= enough else None
-    yield from ((None, y) for y in range(j, right.stop))
-
-
-def _text_likeness(a: str, b: str) -> float:
-    from rapidfuzz import fuzz
-
-    shorter = min(len(a), len(b), 300)
-    return max(fuzz.ratio(a[:shorter], b[:shorter]), fuzz.ratio(a[-300:], b[-300:]))
-
-
 def _block_likeness(a: Block, b: Block) -> float:
-    return _text_likeness(a.text, b.text)
+    return text_likeness(a.text, b.text)
 
 
 def _message_likeness(a: Message, b: Message) -> float:
@@ -192,4 +168,4 @@ def _message_likeness(a: Message, b: Message) -> float:
     if not a.parts or not b.parts:
         return 0.0
     first, second = a.parts[0], b.parts[0]
-    return 100.0 if first.call_id and first.call_id == second.call_id else _text_likeness(first.text, second.text)
+    return 100.0 if first.call_id and first.call_id == second.call_id else text_likeness(first.text, second.text)

@@ -37,7 +37,7 @@ _SELECTION = {
     "since": ("TIME", "From this time on: ISO-8601 (local unless it names a zone), or an age such as 2h."),
     "until": ("TIME", "Up to this time."),
 }
-_KINDS = click.Choice(["context", "primary", "compaction", "generate", "title"])
+_KINDS = click.Choice(["context", "primary", "compaction", "generate", "title", "transcript"])
 
 
 def log_options(command: Command) -> Command:

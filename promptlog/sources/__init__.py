@@ -8,11 +8,16 @@ from pathlib import Path
 from promptlog.errors import Unreadable
 from promptlog.log.follower import Follower
 from promptlog.log.settings import backup_of, load_settings
-from promptlog.sources import claude_tap, claude_trace, daily
+from promptlog.sources import claude_tap, claude_trace, daily, history
 from promptlog.sources.request import Request
 from promptlog.sources.timeline import Source, Timeline
 
-FORMATS: tuple[Callable[[Path, bytes], Source | None], ...] = (daily.opens, claude_tap.opens, claude_trace.opens)
+FORMATS: tuple[Callable[[Path, bytes], Source | None], ...] = (
+    history.opens,
+    daily.opens,
+    claude_tap.opens,
+    claude_trace.opens,
+)
 """Each is given a path and its first bytes (none for a folder), and opens it only if it is of that format."""
 
 _FIRST_BYTES = 4096

@@ -13,6 +13,10 @@ from promptlog.model import Prompt, Reply, Usage, View
 from promptlog.protocols.shapes import string
 from promptlog.sources.prompts import PromptReader
 
+TRANSCRIPT = "transcript"
+"""The kind of a session that was never captured, read from the agent's own history."""
+NOT_SENT = "a transcript from OpenCode's history, not what was sent"
+
 _NO_OUTCOME = Outcome(None, None, None, "", None)
 _UPDATE_END = "</system-update>"
 
@@ -153,6 +157,8 @@ class Request:
 
     def shown(self, view: View | None = None) -> tuple[Prompt, str]:
         """The prompt to show, in `view` if one is asked for, and anything a reader must know about it."""
+        if self.kind == TRANSCRIPT:
+            return self.view("assembled"), NOT_SENT
         if view == "assembled":
             return self.view(view), ""
         try:
@@ -168,6 +174,8 @@ class Request:
 
     def understood(self, view: View | None = None) -> Prompt:
         """The prompt to answer questions from: as `shown`, but never a raw one."""
+        if self.kind == TRANSCRIPT:
+            raise CannotTell(f"cannot tell: {self.ref} is {NOT_SENT}")
         prompt = self.shown(view)[0]
         if prompt.protocol != protocols.RAW:
             return prompt

@@ -8,7 +8,7 @@ from itertools import islice
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
 from promptlog.model import Message
-from promptlog.sources.request import Request
+from promptlog.sources.request import TRANSCRIPT, Request
 
 _SUBAGENT = "You are a subagent spawned by another session."
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
@@ -36,7 +36,7 @@ class Session:
 
     @property
     def is_subagent(self) -> bool:
-        return bool(self.parent_id) or self.opening.startswith(_SUBAGENT)
+        return bool(self.parent_id) or (self.requests[0].kind != TRANSCRIPT and self.opening.startswith(_SUBAGENT))
 
     @property
     def directory(self) -> str:

@@ -1,0 +1,27 @@
+import gc
+import sys
+from pathlib import Path
+
+import click
+
+from promptlog.cli.options import log_options
+from promptlog.errors import PromptlogError
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--history", is_flag=True, help="Also list OpenCode's sessions that were never captured, as transcripts.")
+@log_options
+def tui(paths: tuple[Path, ...], history: bool, logs: list[Path]) -> None:
+    """Browse the log, or the logs at PATH. Press ? inside for the keys."""
+    if not sys.stdout.isatty():
+        raise PromptlogError("the browser needs a terminal; `promptlog sessions` and `promptlog show` print instead")
+    gc.disable()  # Importing Textual makes many objects and no garbage.
+    from promptlog_tui.app import make_app
+
+    app = make_app([*paths, *logs], history=history)
+    gc.freeze()
+    gc.enable()
+    sys.setswitchinterval(0.001)  # Keys must not wait behind a scan or a search.
+    app.run()
+    raise click.exceptions.Exit(app.return_code or 0)

@@ -1,0 +1,83 @@
+"""The pane that shows one request, a tab at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+from textual.message import Message
+from textual.worker import get_current_worker
+
+from promptlog.analysis.explain import Explanation
+from promptlog.model import Place
+from promptlog.present.folds import Fold, paragraph
+from promptlog.present.safe import one_line
+from promptlog_tui.panes.tabs import TABS, Page, build_page
+from promptlog_tui.widgets.bars import Bar, Item
+from promptlog_tui.widgets.document import Document, Position
+
+
+class Detail(Document):
+    @dataclass
+    class Built(Message, bubble=False):
+        explanation: Explanation
+        tab: str
+        page: Page
+
+    def __init__(self, tabs: Bar) -> None:
+        super().__init__("detail")
+        self.tab = "System"
+        self.exact = False
+        self.explanation: Explanation | None = None
+        self.page: Page | None = None
+        self._tabs = tabs
+        self._positions = {tab: Position() for tab in TABS}
+        self._bound_for: Place | None = None
+
+    def open(self, explanation: Explanation, tab: str | None = None, place: Place | None = None) -> None:
+        self.explanation, self.tab, self._bound_for = explanation, tab or self.tab, place
+        tab, exact = self.tab, self.exact
+
+        def build() -> None:
+            page = build_page(explanation, tab, exact)
+            if not get_current_worker().is_cancelled:
+                self.post_message(self.Built(explanation, tab, page))
+
+        worker = self.run_worker(build, thread=True, exclusive=True, group="page")
+        # The last request's text must not stand under this one's name for long.
+        self.set_timer(0.2, lambda: self.say([paragraph("Reading…")]) if worker.is_running else None)
+
+    def close(self, folds: Sequence[Fold]) -> None:
+        """There is no request to show."""
+        self.explanation = None
+        self.say(folds)
+
+    def say(self, folds: Sequence[Fold]) -> None:
+        self.page = None
+        self.border_title = self.border_subtitle = None
+        self.show(folds)
+        self._show_tabs()
+
+    def on_detail_built(self, built: Built) -> None:
+        if built.explanation is not self.explanation or built.tab != self.tab:
+            return
+        self.page, request = built.page, built.explanation.request
+        self.show(built.page.folds, self._positions[built.tab])
+        if self._bound_for:
+            self.go_to(self._bound_for)
+        self.border_title = Content(one_line(f"{request.ref} · {request.session_id}"))
+        self.border_subtitle = Content(one_line("; ".join(built.page.notes))) if built.page.notes else None
+        self._show_tabs()
+
+    def _show_tabs(self) -> None:
+        counts = self.page.counts if self.page else {}
+        items: list[Item] = [([(" ", "")], "")]
+        for tab in TABS:
+            count = f" {counts[tab]}" if tab in counts else ""
+            chosen = tab == self.tab and self.explanation is not None
+            spans = [(f" {tab}{count} ", "tab")] if chosen else [(f" {tab}", ""), (f"{count} ", "dim")]
+            items.append((spans, f"tab('{tab}')"))
+        if not self.page or not self.explanation:
+            self._tabs.show(items)
+            return
+        view = (self.page.view, "warn" if self.page.notes or self.page.view != "sent" else "good")
+        self._tabs.show(items, [view, (f" · {self.explanation.request.who.model} ", "dim")], [view, (" ", "")])

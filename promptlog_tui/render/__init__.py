@@ -1,0 +1,1 @@
+"""From text and tones to styled lines."""

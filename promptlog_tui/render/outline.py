@@ -1,0 +1,132 @@
+"""A document of folds as rows: which folds are shut, and where a place or a text is."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from promptlog.model import Place
+from promptlog.present.folds import Fold
+from promptlog_tui.render import syntax
+from promptlog_tui.render.spans import Span, marked, spread
+from promptlog_tui.render.wrap import showable, wrap
+
+TITLE = -1
+
+
+class Row(NamedTuple):
+    fold: int
+    start: int
+    """In the fold's body; TITLE for its title."""
+    end: int = 0
+    line_start: int = 0
+    line_end: int = 0
+
+
+class Outline:
+    def __init__(self, folds: Sequence[Fold], toggled: dict[str, bool]) -> None:
+        """`toggled` has the folds that the user opened or shut, by key. It outlives this document."""
+        self.folds = folds
+        self._toggled = toggled
+        self._texts: dict[int, str] = {}
+
+    def text(self, index: int) -> str:
+        if index not in self._texts:
+            self._texts[index] = showable(self.folds[index].text)
+        return self._texts[index]
+
+    def can_fold(self, index: int) -> bool:
+        fold = self.folds[index]
+        has_children = index + 1 < len(self.folds) and self.folds[index + 1].depth > fold.depth
+        return bool(fold.key and fold.title and (fold.body or has_children))
+
+    def is_shut(self, index: int) -> bool:
+        return self.can_fold(index) and self._toggled.get(self.folds[index].key, self.folds[index].shut)
+
+    def set_shut(self, index: int, shut: bool) -> None:
+        if self.can_fold(index):
+            self._toggled[self.folds[index].key] = shut
+
+    def lineage(self, index: int) -> Iterator[int]:
+        """A fold, and then each one that holds it."""
+        depth = self.folds[index].depth + 1
+        for above in range(index, -1, -1):
+            if self.folds[above].depth < depth:
+                yield above
+                if not (depth := self.folds[above].depth):
+                    return
+
+    def extent(self, index: int) -> range:
+        """A fold and those inside it."""
+        following = range(index + 1, len(self.folds))
+        return range(
+            index, next((i for i in following if self.folds[i].depth <= self.folds[index].depth), len(self.folds))
+        )
+
+    def rows(self, width: int) -> Iterator[Row]:
+        index = 0
+        while index < len(self.folds):
+            fold = self.folds[index]
+            if fold.title:
+                yield Row(index, TITLE)
+            if self.is_shut(index):
+                index = self.extent(index).stop
+                continue
+            text, room, start = self.text(index), width - self._indent(fold), 0
+            while text and start <= len(text):
+                end = text.find("\n", start)
+                end = len(text) if end < 0 else end
+                yield from (Row(index, first, last, start, end) for first, last in wrap(text, start, end, room))
+                start = end + 1
+            index += 1
+
+    def spans(self, row: Row, width: int, pattern: re.Pattern[str] | None) -> list[Span]:
+        fold = self.folds[row.fold]
+        if row.start == TITLE:
+            arrow = ("▸ " if self.is_shut(row.fold) else "▾ ") if self.can_fold(row.fold) else "  " * bool(fold.depth)
+            indent = "  " * (fold.depth - (not fold.key and fold.depth > 0))
+            spans = spread([(indent + arrow, "dim"), *fold.title], [(fold.note, "dim")], width)
+            found = pattern.finditer("".join(text for text, _ in spans)) if pattern else ()
+            return marked(spans, [(*match.span(), "found") for match in found])
+        text = self.text(row.fold)
+        marks = syntax.marks_in(fold.syntax, text, row.line_start, row.line_end, row.start, row.end)
+        if pattern:
+            reach = len(pattern.pattern)
+            found = pattern.finditer(text, max(0, row.start - reach), row.end + reach)
+            marks += [(match.start() - row.start, match.end() - row.start, "found") for match in found]
+        return [(" " * self._indent(fold), ""), *marked([(text[row.start : row.end], fold.tone)], marks)]
+
+    def matches(self, pattern: re.Pattern[str]) -> list[tuple[int, int]]:
+        """Each as a fold and an offset, shut folds too. A title counts only when the body has none."""
+        found: list[tuple[int, int]] = []
+        for index, fold in enumerate(self.folds):
+            offsets = [match.start() for match in pattern.finditer(self.text(index))]
+            in_title = not offsets and any(pattern.search(text) for text, _ in fold.title)
+            found += [(index, offset) for offset in ([TITLE] if in_title else offsets)]
+        return found
+
+    def locate(self, place: Place, pattern: re.Pattern[str] | None = None) -> tuple[int, int] | None:
+        """The fold and offset that show `place`; with a pattern, its match that is nearest after it."""
+        item = (place.section, place.index)
+        same = [(i, f.place) for i, f in enumerate(self.folds) if f.place and (f.place.section, f.place.index) == item]
+        before = [(i, at) for i, at in same if (at.part, at.offset) <= (place.part, place.offset)] or same[:1]
+        if not before:
+            return None
+        nearest = [index for index, at in before if at == before[-1][1]]
+        offset = max(0, place.offset - before[-1][1].offset)
+        offset = len(showable(self.folds[nearest[0]].text[:offset]))
+        for index in nearest if pattern else ():
+            if pattern and (match := pattern.search(self.text(index), offset) or pattern.search(self.text(index))):
+                return index, match.start()
+        return nearest[0], offset or TITLE
+
+    def plain(self, indexes: range) -> str:
+        """The text as the log has it. One fold's is its body alone."""
+        folds = [self.folds[index] for index in indexes]
+        if len(folds) == 1 and folds[0].body:
+            return folds[0].text
+        pieces = (piece for fold in folds for piece in ("".join(text for text, _ in fold.title), fold.text))
+        return "\n".join(filter(None, pieces))
+
+    @staticmethod
+    def _indent(fold: Fold) -> int:
+        return 2 * (fold.depth + bool(fold.title))

@@ -1,0 +1,156 @@
+"""Searching the whole log. Hits stream in from a thread."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Input
+from textual.worker import Worker, get_current_worker
+
+from promptlog.analysis.patterns import Pattern
+from promptlog.analysis.search import Hit, Search
+from promptlog.errors import PromptlogError
+from promptlog.present import units
+from promptlog_tui.browsing import Browsing
+from promptlog_tui.render.spans import Span, fit
+from promptlog_tui.widgets.bars import Bar, keys
+from promptlog_tui.widgets.rows import Rows
+
+_MOST_HITS = 50_000
+
+
+@dataclass
+class Searched:
+    """The last search, which is still there when the screen opens again."""
+
+    query: str = ""
+    is_regex: bool = False
+    hits: Sequence[Hit] = ()
+    cursor: int = 0
+    state: Span = ("Case counts only if the query has a capital.", "dim")
+
+
+class HitList(Rows):
+    def __init__(self, browsing: Browsing, searched: Searched) -> None:
+        super().__init__()
+        self._browsing, self._searched = browsing, searched
+
+    @property
+    def length(self) -> int:
+        return len(self._searched.hits)
+
+    def spans(self, index: int, width: int) -> Sequence[Span]:
+        hit = self._searched.hits[index]
+        session = self._browsing.timeline.sessions.get(hit.request.session_id)
+        where = hit.where + " (assembled)" * (hit.view == "assembled" and hit.request.http is not None)
+        before = hit.before.lstrip()
+        before = before if len(before) <= width // 6 else "…" + before[-(width // 6) :]
+        place = [*fit([(session.title if session else "", "")], width // 6), (f" #{hit.request.number:<4}", "dim")]
+        return fit(
+            [
+                *place,
+                *fit([(where, "key")], min(28, width // 4)),
+                (" " + before, "dim"),
+                (hit.match, "warn strong"),
+                (hit.after, "dim"),
+            ],
+            width,
+        )
+
+    def action_choose(self) -> None:
+        if self.length:
+            self._searched.cursor = self.cursor
+            self.screen.dismiss(self._searched.hits[self.cursor])
+
+    def on_click(self, event: events.Click) -> None:
+        if self.row_at(event) is not None:
+            self.call_later(self.action_choose)
+
+
+class SearchScreen(Screen[Hit | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "stop", "Stop the search, or close it", id="search.stop"),
+        Binding("ctrl+r", "regex", "Literal or regex", id="search.regex"),
+        Binding("down", "app.focus_next", "To the hits", id="search.hits"),
+        Binding("slash", "app.focus_previous", "To the query", id="search.query"),
+    ]
+
+    @dataclass
+    class Found(Message):
+        worker: Worker[None]
+        hits: list[Hit]
+        state: Span
+
+    def __init__(self, browsing: Browsing, searched: Searched) -> None:
+        super().__init__()
+        self._browsing, self.searched = browsing, searched
+        self._input, self._state, self._hits = Input(searched.query), Bar(), HitList(browsing, searched)
+        self._worker: Worker[None] | None = None
+
+    def compose(self) -> ComposeResult:
+        hints = keys(("enter", "search, or go there", ""), ("^r", "regex", "regex"), ("esc", "stop, or back", "stop"))
+        yield from (self._input, self._state, self._hits, Bar("keys", hints))
+
+    def on_mount(self) -> None:
+        self._show()
+        self.call_after_refresh(self._hits.put_cursor, self.searched.cursor)
+
+    def action_regex(self) -> None:
+        self.searched.is_regex = not self.searched.is_regex
+        self._show()
+
+    def action_stop(self) -> None:
+        if self._worker and self._worker.is_running and not self._worker.is_cancelled:
+            self._worker.cancel()
+            self._worker = None
+            self.searched.state = (f"Stopped, with {units.plural(len(self.searched.hits), 'hit')} so far.", "warn")
+            self._show()
+        else:
+            self.dismiss(None)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.searched.query, self.searched.hits, self.searched.state = event.value, [], ("Searching…", "accent")
+        self._worker = self.run_worker(self._search, thread=True, exclusive=True)
+        self._hits.put_cursor(0)
+        self._show()
+
+    def _search(self) -> None:
+        worker, requests = get_current_worker(), list(self._browsing.timeline.requests)
+        query, batch, count, due = self.searched.query, [], 0, 0.0
+        try:
+            search = Search(Pattern(query, is_regex=self.searched.is_regex, ignore_case=query.islower()))
+            for done, request in enumerate(requests):
+                batch += search.within(request)
+                if worker.is_cancelled:
+                    return
+                if count + len(batch) > _MOST_HITS:
+                    raise PromptlogError(f"Stopped after {_MOST_HITS:,} hits; narrow the search.")
+                if time.monotonic() >= due:
+                    count, due = count + len(batch), time.monotonic() + 0.1
+                    self.post_message(
+                        self.Found(worker, batch, (f"Searching… {done / len(requests):.0%} · {count:,} hits", "accent"))
+                    )
+                    batch = []
+            skipped = f" {units.plural(search.unreadable, 'record')} could not be read." * bool(search.unreadable)
+            state = (f"{units.plural(count + len(batch), 'hit')}, each where it first appeared.{skipped}", "dim")
+        except PromptlogError as error:
+            state = (str(error), "bad")
+        self.post_message(self.Found(worker, batch, state))
+
+    def on_search_screen_found(self, found: Found) -> None:
+        if found.worker is self._worker:
+            if found.hits and not self.searched.hits:
+                self._hits.focus()
+            self.searched.hits, self.searched.state = [*self.searched.hits, *found.hits], found.state
+            self._show()
+
+    def _show(self) -> None:
+        self._input.border_title = f"Search the whole log · {'regex' if self.searched.is_regex else 'literal'}"
+        self._state.show([([("  ", ""), self.searched.state], "")])
+        self._hits.update_length()

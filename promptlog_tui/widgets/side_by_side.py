@@ -1,0 +1,54 @@
+"""Two requests beside each other, under one scroll."""
+
+from collections.abc import Iterator, Sequence
+
+from textual import events
+
+from promptlog.analysis.diff import Diff
+from promptlog_tui.render.columns import Columns, Row
+from promptlog_tui.render.spans import Span
+from promptlog_tui.widgets.rows import LazyRows
+
+
+class SideBySide(LazyRows[Row]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._columns: Columns | None = None
+
+    def show(self, diff: Diff) -> None:
+        self._columns = Columns(diff)
+        self.reflow(0, 0)
+
+    def lay_out(self, width: int) -> Iterator[Row]:
+        return self._columns.rows(width) if self._columns else iter(())
+
+    def spans(self, index: int, width: int) -> Sequence[Span]:
+        return self._columns.spans(self.rows[index], width) if self._columns else ()
+
+    def on_click(self, event: events.Click) -> None:
+        if (index := self.row_at(event)) is not None and self.rows[index].fold:
+            self.go(index)
+            self.action_choose()
+            event.prevent_default()
+
+    def action_choose(self) -> None:
+        if self._columns and self.rows and (key := self.rows[self.cursor].fold):
+            self._columns.opened.add(key)
+            self.resized()
+
+    def toggle_all(self) -> None:
+        if self._columns:
+            self._columns.all_open = not self._columns.all_open
+            self._columns.opened.clear()
+            self.reflow(0, 0)
+
+    def step(self, direction: int) -> bool:
+        """Go to the next or previous change, and say whether there is one."""
+        index = self.cursor + direction
+        while index >= 0 and (index < self.length or self.pull()):
+            if self.rows[index].stop:
+                self.pull(self.room)
+                self.go(index, index - self.room // 3)
+                return True
+            index += direction
+        return False
