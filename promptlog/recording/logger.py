@@ -8,7 +8,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict, Unpack
 
-from promptlog.recording.notices import Notices
 from promptlog.errors import SettingsError
 from promptlog.log import codec, times
 from promptlog.log.settings import Settings, load_settings
@@ -17,6 +16,7 @@ from promptlog.model import Json, Usage
 from promptlog.protocols import parse_request
 from promptlog.protocols.credentials import mask_body, mask_url
 from promptlog.protocols.kinds import infer_kind
+from promptlog.recording.notices import Notices, cause_of
 
 _REMEMBERED = 4096
 # jq refuses a line that is nested any deeper.
@@ -61,6 +61,8 @@ class Logger:
     ) -> None:
         self.notices = Notices()
         self.dropped = 0
+        self.followers: list[Callable[[dict[str, Json]], None]] = []
+        """Each is given every record that was written, and must not raise."""
         try:
             settings = settings or load_settings()
         except SettingsError as error:
@@ -134,17 +136,17 @@ class Logger:
         try:
             bulk = fields()
             self._remember_kind(record_type, about)
-            line = codec.to_bytes(self._encode({**_small_fields(record_type, about), **bulk}) + "\n")
+            record = self._holdable({**_small_fields(record_type, about), **bulk}, 0)
+            line = codec.to_bytes(codec.encode(record) + "\n")
             if len(line) > codec.MAX_BYTES:
                 raise ValueError(f"it is longer than {codec.MAX_BYTES // 2**20} MiB")
             self._writer.append(line)
         except Exception as error:
             self.dropped += 1
-            cause = (
-                error.strerror if isinstance(error, OSError) and error.strerror else f"{type(error).__name__}: {error}"
-            )
-            self.notices.say(f"dropped a record for {self.settings.file}: {cause}")
+            self.notices.say(f"dropped a record for {self.settings.file}: {cause_of(error)}")
             return False
+        for follower in self.followers:
+            follower(record)
         return True
 
     def _remember_kind(self, record_type: str, about: About) -> None:
@@ -166,10 +168,7 @@ class Logger:
                 return str(body, "utf-8")
             except UnicodeDecodeError:
                 return f"unreadable: {len(body)} bytes that are not UTF-8"
-        return body if isinstance(body, str) else "" if body is None else self._encode(body)
-
-    def _encode(self, value: Json) -> str:
-        return codec.encode(self._holdable(value, 0))
+        return body if isinstance(body, str) else "" if body is None else codec.encode(self._holdable(body, 0))
 
     def _holdable(self, value: Json, depth: int) -> Json:
         """`value` with a placeholder for whatever JSON cannot hold, so that the rest is still recorded."""

@@ -6,6 +6,8 @@ import threading
 import time
 from contextlib import suppress
 
+from promptlog.errors import PromptlogError
+
 _QUIET_SECONDS = 60.0
 
 
@@ -33,6 +35,12 @@ class Notices:
             while self._unsaid:
                 message, times = self._unsaid.popitem()
                 _print(message, times, more=True)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, PromptlogError):
+        return str(error)
+    return error.strerror if isinstance(error, OSError) and error.strerror else f"{type(error).__name__}: {error}"
 
 
 def _print(message: str, times: int, more: bool = False) -> None:

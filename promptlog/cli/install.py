@@ -1,0 +1,133 @@
+"""`install` and `uninstall`."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from promptlog.cli.output import notice
+from promptlog.errors import PromptlogError
+from promptlog.log.settings import config_file, load_settings
+from promptlog.model import Json
+from promptlog.present.safe import printable
+from promptlog.present.units import size
+from promptlog.recording.plugins.agents import PLUGINS
+from promptlog.recording.plugins.config import Config
+from promptlog.recording.plugins.options import PluginSettings
+from promptlog.recording.plugins.plugin import Plugin
+
+_agent_argument = click.argument("agent", type=click.Choice(list(PLUGINS)))
+_project_option = click.option("--project", is_flag=True, help="OpenCode: this folder's config, not the user's.")
+
+
+def _rotation(ctx: click.Context, option: click.Parameter, text: str | None) -> Json:
+    """What is neither gets the message of any wrong setting."""
+    return text and (False if text.lower() == "false" else int(text) if text.isdecimal() else text)
+
+
+@click.command()
+@_agent_argument
+@_project_option
+@click.option("--enabled/--no-enabled", default=None, help="Log at all.")
+@click.option("--file", metavar="PATH", help="Write this log in place of the configured one.")
+@click.option("--http/--no-http", default=None, help="OpenCode: log each request's body.")
+@click.option("--responses/--no-responses", default=None, help="Log each reply.")
+@click.option("--rotate-bytes", "rotateBytes", metavar="N|false", callback=_rotation, help="Rotate at this size.")
+@click.option("--markdown/--no-markdown", default=None, help="OpenCode: also write each session as Markdown.")
+@click.option("--recall/--no-recall", default=None, help="OpenCode: offer the model the four recall tools.")
+@click.option("--daily/--no-daily", default=None, help="OpenClaw: also write the daily files.")
+@click.option("--retention-days", "retentionDays", type=int, metavar="N", help="OpenClaw: keep raw files this long.")
+@click.option("--log-input/--no-log-input", "logInput", default=None, help="OpenClaw: log prompts.")
+@click.option("--log-output/--no-log-output", "logOutput", default=None, help="OpenClaw: log what the model says.")
+@click.option(
+    "--allow-conversation-access/--no-allow-conversation-access",
+    "consent",
+    default=None,
+    help="OpenClaw: answer the question that is otherwise asked.",
+)
+@click.option("--yes", "-y", is_flag=True, help="The same as --allow-conversation-access.")
+def install(agent: str, project: bool, consent: bool | None, yes: bool, **flags: Json) -> None:
+    """Add the capture plugin to an agent.
+
+    Run it again to change an option, or after upgrading or moving promptlog. Options not given stay as they are.
+    """
+    plugin = PLUGINS[agent](Path.cwd())
+    config, options = plugin.added(_options(plugin, flags, project), project)
+    settings = plugin.settings(options, trusted=not project)
+    if failure := plugin.folder.start_failure(sys.executable):
+        raise PromptlogError(f"the plugin could not start promptlog, so nothing was changed: {failure}")
+    _ask_permission(plugin, config, consent if consent is not None else yes or None)
+    plugin.fill()
+    plugin.folder.enter(config)
+    click.echo(printable(f"Installed the {plugin.title} plugin in {config.path}."))
+    _describe(plugin, settings)
+    entry = plugin.entry()
+    for obstacle, fix in entry.obstacles if entry else ():
+        notice(f"it will log nothing yet: {obstacle}. Next: {fix}")
+    if entry and entry.config != config.path:
+        notice(f"in this folder, the entry in {entry.config} takes its place")
+
+
+@click.command()
+@_agent_argument
+@_project_option
+def uninstall(agent: str, project: bool) -> None:
+    """Remove the capture plugin. The log stays: `clear` deletes it."""
+    plugin = PLUGINS[agent](Path.cwd())
+    configs = list(plugin.removed(project))
+    for config in configs:
+        plugin.folder.leave(config)
+        click.echo(printable(f"Removed the {plugin.title} plugin from {config.path}."))
+    if not configs:
+        click.echo(f"The {plugin.title} plugin is not in {'this project' if project else 'the user'}'s config.")
+    if entry := plugin.entry():
+        notice(f"it is still installed in {entry.config}")
+    elif configs:
+        click.echo("The log is still there: promptlog clear deletes it.")
+
+
+def _options(plugin: Plugin, flags: dict[str, Json], project: bool) -> dict[str, Json]:
+    options = {key: value for key, value in flags.items() if value is not None}
+    for parameter in click.get_current_context().command.params:
+        if parameter.name in options and parameter.name not in plugin.options:
+            raise click.UsageError(f"the {plugin.title} plugin has no {parameter.opts[0]}")
+    # The agent starts a relative path at each project in turn.
+    if (file := options.get("file")) and not project and not file.startswith("~"):
+        options["file"] = os.path.abspath(file)  # noqa: PTH100 - a link stays as the user wrote it
+    return options
+
+
+def _ask_permission(plugin: Plugin, config: Config, consent: bool | None) -> None:
+    if not plugin.permission:
+        return
+    switch, meaning = plugin.permission
+    if consent is None and config.get(*switch) is True:
+        return
+    click.echo(meaning, err=True)
+    if consent is None:
+        try:
+            consent = click.confirm("Allow that?", err=True)
+        except click.Abort:
+            if sys.stdin.isatty():
+                raise
+            click.echo(err=True)  # Nobody is there to say yes.
+    if consent or config.get(*switch) is True:
+        config.set(switch, bool(consent))
+
+
+def _describe(plugin: Plugin, settings: PluginSettings) -> None:
+    log, lines = settings.log, []
+    if log.enabled:
+        rotation = f"rotates at {size(log.rotate_bytes)}" if log.rotate_bytes else "never rotates"
+        lines.append(f"It writes your prompts, unredacted, to {log.file}, which {rotation}.")
+        if log.file != load_settings().file:
+            lines.append(f"To read that log, give commands --log, or set file in {config_file()}.")
+        if log.markdown or settings.daily:
+            lines.append(f"It also writes {'Markdown' if log.markdown else 'daily'} files where the agent works.")
+    else:
+        lines.append("Logging is off: enabled is false.")
+    if log.recall and "recall" in plugin.options:
+        lines.append(f"The model is offered the recall tools, and {plugin.title} asks you before it runs one.")
+    lines.append(f"Send a prompt, then run promptlog. If nothing shows: {plugin.restart}, or promptlog doctor.")
+    click.echo(printable("\n".join(lines)))

@@ -1,0 +1,59 @@
+"""Records from what shims/opencode.js saw."""
+
+from promptlog.log import codec
+from promptlog.protocols import parse_reply, protocol_of_url
+from promptlog.protocols.shapes import Object, count, obj
+from promptlog.recording.bodies import body_text
+from promptlog.recording.logger import About, Logger
+from promptlog.recording.plugins.options import PluginSettings
+
+
+class OpenCodeEvents:
+    def __init__(self, logger: Logger, settings: PluginSettings) -> None:
+        self._logger = logger
+
+    def take(self, head: Object, payload: bytes) -> None:
+        about = _about(head["about"])
+        if head["op"] == "assembled":
+            self._logger.assembled(**codec.decode(payload), **about)
+        elif head["op"] == "http":
+            self._logger.http(url=head["url"], body=body_text(payload, head.get("encoding") or ""), **about)
+        else:
+            self._response(head, body_text(payload, content_type=head.get("type") or ""), about)
+
+    def close(self) -> None:
+        """The shim ends its own open requests."""
+
+    def _response(self, head: Object, body: str, about: About) -> None:
+        reply = parse_reply(body, protocol_of_url(head.get("url", "")))
+        # OpenCode hangs up as soon as it has read the last event, which is no interruption.
+        cut = None if reply.stop else head.get("cut")
+        error = reply.error or head.get("error") or cut
+        self._logger.response(
+            status=_frames_status(body) if head.get("frames") else head.get("status"),
+            body=body,
+            duration_ms=round(head["durationMs"]),
+            first_byte_ms=round(head["firstByteMs"]) if "firstByteMs" in head else None,
+            error=error,
+            usage=reply.usage,
+            **about,
+        )
+
+
+def _frames_status(body: str) -> int:
+    """A WebSocket reply has the status that it would have had over HTTP, which only an error frame states."""
+    return count(obj(codec.decode_or_none(body.rstrip().rpartition("\n")[2])).get("status")) or 200
+
+
+def _about(given: Object) -> About:
+    return {
+        "at": given["at"],
+        "kind": given["kind"],
+        "session_id": given["sessionID"],
+        "agent": given.get("agent"),
+        "model": {key: given["model"][key] for key in ("providerID", "id", "variant") if given["model"].get(key)},
+        "request_id": given["requestID"],
+        "parent_id": given.get("parentID"),
+        "title": given.get("title"),
+        "directory": given.get("directory"),
+    }

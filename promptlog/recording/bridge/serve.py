@@ -1,0 +1,88 @@
+"""The bridge's loop. A message is a line of JSON and then `size` bytes; each gets the line `done` once it is logged."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO, Protocol
+
+from promptlog.errors import SettingsError
+from promptlog.log import codec
+from promptlog.model import Json
+from promptlog.protocols.shapes import Object
+from promptlog.recording.bridge.live import LiveOutputs
+from promptlog.recording.bridge.openclaw import OpenClawEvents
+from promptlog.recording.bridge.opencode import OpenCodeEvents
+from promptlog.recording.bridge.recall import RecallCalls
+from promptlog.recording.logger import Logger
+from promptlog.recording.notices import Notices, cause_of
+from promptlog.recording.plugins.options import PluginSettings, plugin_settings
+
+READY = b"promptlog ready"
+
+
+class Events(Protocol):
+    def take(self, head: Object, payload: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+_AGENTS: dict[str, Callable[[Logger, PluginSettings], Events]] = {
+    "opencode": OpenCodeEvents,
+    "openclaw": OpenClawEvents,
+}
+
+
+def serve(agent: str, options: Mapping[str, Json], source: BinaryIO, sink: BinaryIO) -> None:
+    notices, answer = Notices(), _answerer(sink)
+    settings = _settle(agent, options, notices)
+    logger = Logger(settings=settings.log)
+    live = LiveOutputs(settings, notices)
+    logger.followers.append(live.add)
+    events, recall = _AGENTS[agent](logger, settings), RecallCalls(settings.log.file)
+    answer(READY)
+    # A search of the history must not hold up the log.
+    with ThreadPoolExecutor(1) as aside:
+        for head, payload in _messages(source):
+            try:
+                if head["op"] == "recall":
+                    aside.submit(lambda *call: answer(recall.answer(*call)), head, payload)
+                else:
+                    events.take(head, payload)
+            except Exception as error:
+                notices.say(f"dropped a record: {cause_of(error)}")
+            answer(b"done")
+        events.close()
+        live.close()
+
+
+def _settle(agent: str, options: Mapping[str, Json], notices: Notices) -> PluginSettings:
+    try:
+        settings = plugin_settings(agent, options)
+    except SettingsError as error:
+        # The wrong setting may be the one that was meant to keep prompts out of the default log.
+        notices.say(f"logging is off until this is fixed: {error}")
+        return PluginSettings.off()
+    if settings.warning:
+        notices.say(settings.warning)
+    return settings
+
+
+def _messages(source: BinaryIO) -> Iterator[tuple[Object, bytes]]:
+    """Up to the one that the agent's death cut short."""
+    while (line := source.readline()).endswith(b"\n"):
+        head = codec.decode(line)
+        if len(payload := source.read(head["size"])) == head["size"]:
+            yield head, payload
+
+
+def _answerer(sink: BinaryIO) -> Callable[[bytes], None]:
+    lock = threading.Lock()
+
+    def answer(line: bytes) -> None:
+        # What is in the pipe is still written when the agent has gone.
+        with lock, suppress(OSError):
+            sink.write(line + b"\n")
+            sink.flush()
+
+    return answer

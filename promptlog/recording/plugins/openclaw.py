@@ -1,0 +1,129 @@
+"""The plugin in OpenClaw's config file."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from promptlog.errors import PromptlogError
+from promptlog.model import Json
+from promptlog.protocols.shapes import obj, string
+from promptlog.recording.plugins.config import Config
+from promptlog.recording.plugins.plugin import Entry, Plugin
+
+PLUGIN_ID = "promptlog"
+RIVAL = "prompt-logger"
+
+_ENTRY = ("plugins", "entries", PLUGIN_ID)
+_PATHS = ("plugins", "load", "paths")
+_ALLOW = ("plugins", "allow")
+_ACCESS = (*_ENTRY, "hooks", "allowConversationAccess")
+_PACKAGE = {"name": PLUGIN_ID, "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.js"]}}
+_MANIFEST = {
+    "id": PLUGIN_ID,
+    "name": PLUGIN_ID,
+    "description": "Writes each model request to promptlog's log.",
+    "activation": {"onStartup": True},
+    # OpenClaw will not run with a config that fails a schema, so the bridge checks the options.
+    "configSchema": {"type": "object", "additionalProperties": True},
+}
+
+
+class OpenClawPlugin(Plugin):
+    agent = "openclaw"
+    title = "OpenClaw"
+    options = ("enabled", "file", "responses", "rotateBytes", "daily", "retentionDays", "logInput", "logOutput")
+    restart = "openclaw gateway restart"
+    permission = (
+        _ACCESS,
+        "OpenClaw shows a plugin no prompt or reply unless its hooks.allowConversationAccess is true.\n"
+        "With it, promptlog reads every conversation of every agent, and writes it to files on this machine.",
+    )
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(Path.home())  # Its one config holds wherever the user is.
+
+    def entry(self) -> Entry | None:
+        config = Config(_config_file())
+        if not self._places(config):
+            return None
+        workspace = string(config.get("agents", "defaults", "workspace")) or os.environ.get("OPENCLAW_WORKSPACE_DIR")
+        project = Path(workspace).expanduser() if workspace else _state_folder() / "workspace"
+        return Entry(config.path, obj(config.get(*_ENTRY, "config")), tuple(_obstacles(config)), project)
+
+    def added(self, options: Mapping[str, Json], project: bool) -> tuple[Config, Mapping[str, Json]]:
+        config = self._config(project)
+        if not config.path.exists():
+            # OpenClaw would take a file that holds only the plugin for a damaged one.
+            raise PromptlogError(f"{config.path} does not exist: set OpenClaw up first, with: openclaw onboard")
+        if _has_rival(config):
+            raise PromptlogError(
+                f"the {RIVAL} plugin is enabled in {config.path}, and writes the same daily files. Nothing was "
+                f"changed: run `openclaw plugins disable {RIVAL}`, and then this again"
+            )
+        places = self._places(config)
+        config.set([*_PATHS, places[-1] if places else len(config.items(*_PATHS))], str(self.folder.path))
+        if config.items(*_ALLOW) and PLUGIN_ID not in config.items(*_ALLOW):
+            config.append(_ALLOW, PLUGIN_ID)
+        config.set([*_ENTRY, "enabled"], True)
+        for key, value in options.items():
+            config.set([*_ENTRY, "config", key], value)
+        return config, obj(config.get(*_ENTRY, "config"))
+
+    def fill(self) -> None:
+        self.folder.fill({"package.json": _PACKAGE, "openclaw.plugin.json": _MANIFEST})
+
+    def removed(self, project: bool) -> Iterator[Config]:
+        config = self._config(project)
+        paths: list[tuple[Json, ...]] = [(*_PATHS, place) for place in self._places(config)]
+        # An allowlist that is left empty would allow every plugin.
+        if PLUGIN_ID in (allowed := config.items(*_ALLOW)) and len(allowed) > 1:
+            paths.append((*_ALLOW, allowed.index(PLUGIN_ID)))
+        if config.get(*_ENTRY) is not None:
+            paths.append(_ENTRY)
+        for path in reversed(paths):
+            config.remove(*path)
+        if paths:
+            yield config
+
+    def _places(self, config: Config) -> list[int]:
+        return [place for place, path in enumerate(config.items(*_PATHS)) if self.folder.is_named(string(path))]
+
+    def _config(self, project: bool) -> Config:
+        if project:
+            raise PromptlogError("OpenClaw has no config for a project: leave out --project")
+        return Config(_config_file())
+
+
+def _obstacles(config: Config) -> Iterator[tuple[str, str]]:
+    again = "promptlog install openclaw"
+    if config.get(*_ACCESS) is not True:
+        yield f"{'.'.join(_ACCESS)} is not true, so OpenClaw tells it nothing", f"{again} --allow-conversation-access"
+    if config.get("plugins", "enabled") is False:
+        yield "plugins.enabled is false", f"set it to true in {config.path}"
+    if config.get(*_ENTRY, "enabled") is False:
+        yield f"{'.'.join(_ENTRY)}.enabled is false", again
+    if config.items(*_ALLOW) and PLUGIN_ID not in config.items(*_ALLOW):
+        yield "plugins.allow does not list it", again
+    if PLUGIN_ID in config.items("plugins", "deny"):
+        yield "plugins.deny lists it", f"take it off that list in {config.path}"
+    if _has_rival(config):
+        yield f"the {RIVAL} plugin writes the same daily files", f"openclaw plugins disable {RIVAL}"
+
+
+def _has_rival(config: Config) -> bool:
+    rival = config.get("plugins", "entries", RIVAL)
+    return isinstance(rival, dict) and rival.get("enabled") is not False
+
+
+def _state_folder() -> Path:
+    profile = os.environ.get("OPENCLAW_PROFILE", "default")
+    name = ".openclaw" if profile in ("", "default") else f".openclaw-{profile}"
+    return _from_environment("OPENCLAW_STATE_DIR") or (_from_environment("OPENCLAW_HOME") or Path.home()) / name
+
+
+def _config_file() -> Path:
+    return _from_environment("OPENCLAW_CONFIG_PATH") or _state_folder() / "openclaw.json"
+
+
+def _from_environment(name: str) -> Path | None:
+    return Path(value).expanduser().absolute() if (value := os.environ.get(name, "").strip()) else None
