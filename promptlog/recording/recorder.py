@@ -1,0 +1,197 @@
+"""Raw HTTP exchanges into records. On the request's own path, bytes are only kept; all reading happens later."""
+
+import atexit
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from urllib.parse import unquote
+
+from promptlog import protocols
+from promptlog.log import codec
+from promptlog.model import Prompt
+from promptlog.protocols.kinds import infer_kind
+from promptlog.recording.backlog import Backlog
+from promptlog.recording.bodies import body_text
+from promptlog.recording.logger import About, Logger
+
+ABANDONED = "abandoned: the client closed the stream before its end"
+
+# Calls to a model besides those that a protocol lists. Their bodies tell the protocol, or they are shown raw.
+_OTHER_PATHS = (
+    "/completions",
+    "/interactions",
+    "/invoke",
+    "/invoke-with-response-stream",
+    "/input_tokens",
+    ":countTokens",
+    ":rawPredict",
+    ":streamRawPredict",
+)
+_PROVIDERS = {
+    "api.anthropic.com": "anthropic",
+    "api.openai.com": "openai",
+    "chatgpt.com": "openai",
+    "cloudcode-pa.googleapis.com": "google",
+    "generativelanguage.googleapis.com": "google",
+    "openrouter.ai": "openrouter",
+}
+
+Headers = Mapping[str, str]
+Describe = Callable[[Headers, Prompt], About]
+
+BACKLOG = Backlog()
+_unfinished: set["Tap"] = set()
+
+
+def is_model_url(url: str) -> bool:
+    return protocols.protocol_of_url(url) is not None or url.partition("?")[0].endswith(_OTHER_PATHS)
+
+
+def failure(error: BaseException) -> str:
+    """Only the system's own words: an HTTP library's may quote a header or a URL, and so a key."""
+    cause: BaseException | None = error
+    for _ in range(16):
+        if isinstance(cause, OSError) and cause.strerror:
+            return f"{type(error).__name__}: {cause.strerror}"
+        cause = cause and (cause.__cause__ or cause.__context__)
+    return type(error).__name__
+
+
+class Recorder:
+    """`describe` says whose a request is. `strict` is for traffic that may be anything, not only a provider's."""
+
+    def __init__(self, logger: Logger, describe: Describe, *, strict: bool = False) -> None:
+        self.logger, self.describe, self.strict = logger, describe, strict
+        logger.notices = BACKLOG.notices  # Many short captures of a full disk must not flood stderr either.
+        self.seen = 0
+        """Requests to a model, whether or not they could be written."""
+        self.written = 0
+
+    def tap(self, url: str, headers: Headers, body: bytes) -> "Tap":
+        """Call as a request is sent. Header names are in lower case."""
+        tap = Tap(self, url)
+        _unfinished.add(tap)
+        BACKLOG.put(partial(tap.write_request, headers, body), len(body))
+        return tap
+
+    def finish(self, why: str, *, unread_too: bool = True) -> None:
+        """End the replies that are still open, and wait until all is on disk."""
+        for tap in _unfinished.copy():
+            if tap.recorder is self and (unread_too or tap.size):
+                tap.close(why)
+        BACKLOG.flush()
+
+
+class Tap:
+    """One exchange. No method raises or waits, and only the first ending counts."""
+
+    def __init__(self, recorder: Recorder, url: str) -> None:
+        self.recorder, self._url = recorder, url
+        self.size = 0
+        self._at, self._start = datetime.now(UTC), time.perf_counter()
+        self._about: About | None = None
+        self._status: int | None = None
+        self._encoding = self._type = ""
+        self._first_byte_ms: int | None = None
+        self._chunks: list[bytes] = []
+
+    def head(self, status: int, content_encoding: str = "", content_type: str = "") -> None:
+        self._status, self._encoding, self._type = status, content_encoding, content_type
+
+    def feed(self, chunk: bytes) -> None:
+        if chunk and self.size <= codec.MAX_BYTES and self in _unfinished:
+            if not self.size:
+                self._first_byte_ms = self._elapsed_ms()
+            self._chunks.append(chunk)
+            self.size += len(chunk)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around the loop that reads the reply: however that ends, so does the exchange."""
+        try:
+            yield
+        except BaseException as error:
+            self.fail(error)
+            raise
+        self.end()
+
+    def end(self) -> None:
+        """The reply came whole."""
+        self._finish("", "")
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, Exception):
+            self._finish(failure(error), "")
+        else:
+            self.close()
+
+    def close(self, why: str = ABANDONED) -> None:
+        """The client stopped reading. Many do so at the last event, which is no fault."""
+        self._finish("", why)
+
+    def _finish(self, error: str, if_incomplete: str) -> None:
+        try:
+            _unfinished.remove(self)
+        except KeyError:
+            return
+        chunks, self._chunks = self._chunks, []
+        job = partial(self._write_response, chunks, datetime.now(UTC), self._elapsed_ms(), error, if_incomplete)
+        BACKLOG.put(job, self.size)
+
+    def _elapsed_ms(self) -> int:
+        return round((time.perf_counter() - self._start) * 1000)
+
+    def write_request(self, headers: Headers, body: bytes) -> None:
+        recorder, url = self.recorder, self._url
+        text = body_text(body, headers.get("content-encoding", ""))
+        prompt = protocols.parse_request(url, text)
+        plausible = not recorder.strict or "model" in prompt.params or text.startswith("unreadable: ")
+        if prompt.protocol == protocols.RAW and not (plausible and is_model_url(url)):
+            return
+        about = recorder.describe(headers, prompt)
+        about["kind"] = about.get("kind") or infer_kind(prompt, url)
+        about["model"] = _model(url, prompt)
+        about["request_id"] = f"req_{os.urandom(10).hex()}"
+        about["at"] = self._at
+        self._about = about
+        recorder.seen += 1
+        recorder.written += recorder.logger.http(url=url, body=text, **about)
+
+    def _write_response(self, chunks: list[bytes], at: datetime, duration_ms: int, error: str, if_cut: str) -> None:
+        if self._about is None:
+            return
+        text = body_text(b"".join(chunks), self._encoding, self._type)
+        reply = protocols.parse_reply(text, protocols.protocol_of_url(self._url))
+        complete = reply.stop or (self._status or 0) >= 300
+        self._about["at"] = at
+        self.recorder.logger.response(
+            status=self._status,
+            body=text,
+            duration_ms=duration_ms,
+            first_byte_ms=self._first_byte_ms,
+            error=error or reply.error or ("" if complete else if_cut),
+            usage=reply.usage,
+            **self._about,
+        )
+
+
+def _model(url: str, prompt: Prompt) -> dict[str, str]:
+    _, _, host, *path = url.partition("?")[0].split("/")
+    # Bedrock and Vertex name Anthropic's models in the URL alone.
+    named = [unquote(path[at + 1]).removesuffix(":rawPredict") for at, step in enumerate(path[:-1]) if "model" in step]
+    name = prompt.params.get("model") or (named[-1].removesuffix(":streamRawPredict") if named else "unknown")
+    return {"providerID": _PROVIDERS.get(host, "unknown"), "id": str(name)}
+
+
+@atexit.register
+def _finish_all() -> None:
+    for tap in _unfinished.copy():
+        tap.close("abandoned: the program ended before the stream did")
+    BACKLOG.flush()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unfinished.clear)

@@ -1,0 +1,49 @@
+"""Ways to a model that capture() cannot record. It says so when one is used."""
+
+import re
+import sys
+from contextlib import suppress
+from typing import Any
+
+from promptlog.recording.recorder import BACKLOG
+from promptlog.recording.sdk import scopes
+from promptlog.recording.sdk.patches import Hook, Method
+
+_INSTEAD = "which capture() cannot see; use `promptlog run` instead"
+_MODEL_SOCKET = re.compile(r"/(?:responses|realtime|live|interactions)\b|Bidi")
+_GRPC_CLIENTS = ("google.generativeai", "google.ai.generativelanguage", "vertexai.generative_models", "xai_sdk")
+
+
+def _put_request(original: Method) -> Method:
+    def putrequest(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
+        with suppress(Exception):
+            whole = url if "://" in url else f"{connection.host}:{connection.port}{url}"
+            if scopes.recorder_for(method, whole):
+                scopes.report(whole, f"through requests, boto3 or urllib, {_INSTEAD}")
+        return original(connection, method, url, *args, **kwargs)
+
+    return putrequest
+
+
+def _connect(original: Method) -> Method:
+    def __init__(protocol: Any, *args: Any, **kwargs: Any) -> None:
+        original(protocol, *args, **kwargs)
+        with suppress(Exception):
+            uri = next(iter((*args, *kwargs.values())))
+            if scopes.current() and _MODEL_SOCKET.search(uri.path):
+                scopes.report(f"{uri.host}:{uri.port}{uri.path}", f"over a WebSocket, {_INSTEAD}")
+
+    return __init__
+
+
+def report_grpc() -> None:
+    """gRPC sends from C, so all that can be seen is that a client of it was loaded."""
+    for name in _GRPC_CLIENTS:
+        if name in sys.modules:
+            BACKLOG.notices.say(f"not recorded: any call that {name} made over gRPC")
+
+
+HOOKS = (
+    Hook("http.client", "HTTPConnection", "putrequest", _put_request),
+    Hook("websockets.client", "ClientProtocol", "__init__", _connect),
+)
