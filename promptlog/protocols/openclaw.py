@@ -6,10 +6,11 @@ from promptlog.model.reply import is_amount
 from promptlog.protocols.shapes import Object, count, obj, objects, string
 
 WITHHELD = "[not logged]"
+COMPACTED = "The conversation history before this point was compacted into the following summary:"
 
 # The words that OpenClaw puts before a summary when it sends one.
 _SUMMARIES = {
-    "compactionSummary": "The conversation history before this point was compacted into the following summary:",
+    "compactionSummary": COMPACTED,
     "branchSummary": "The following is a summary of a branch that this conversation came back from:",
 }
 _STOPS = {"toolUse": "tool_calls", "error": None, "aborted": None}
