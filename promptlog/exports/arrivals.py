@@ -61,7 +61,8 @@ class Arrivals:
         return "response" if self._settings.responses else "http" if self._settings.http else "assembled"
 
     def _begin(self, record: Record) -> Request:
-        if record.type == "response" and record.request_id:
+        is_first = all(session != record.who.session_id for session, _ in (*self._done, *self._waiting))
+        if record.type == "response" and record.request_id and is_first:
             # The process that saw this request's prompt has ended, but the log still has it.
             timeline = open_timeline([self._settings.file])
             timeline.refresh()

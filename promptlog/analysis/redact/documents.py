@@ -7,7 +7,7 @@ from typing import NamedTuple
 from promptlog.log import codec
 from promptlog.model import Json
 
-_OPENING = re.compile(r'[\s\ufeff]*+(?:(?P<json>\{\s*+"|\[\s*+["{\[]|"[{\[])|data:|event:|id:|retry:|:)')
+_OPENING = re.compile(r'[\s\ufeff]*+(?:(?P<json>\{\s*+"|\[\s*+["{\[]|"[{\[\\])|data:|event:|id:|retry:|:)')
 _LINE = re.compile(r"(?:^\ufeff?|(?<=\r))(?:data: ?)?(\{[^\r\n]*)", re.MULTILINE)
 _SCALAR = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[^\s,:\[\]{}"]++', re.DOTALL)
 

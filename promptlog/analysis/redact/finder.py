@@ -17,16 +17,18 @@ _ASSIGNED = (
     rf"(?i:{labels.ENDINGS})((?:{_QUOTE}\]?)?(?:: ?(?:str|string|String))?[ \t]*(?:=>|:=|=|:)[ \t]*"
     rf"|(?:{_QUOTE})?,?\s+(?:\d+: +)?(?:{_QUOTE})?value(?:{_QUOTE})?: *|>)"
     r"""(?:[bru]?"((?:[^"\\\n]|\\.)*)"|[bru]?'([^'\n]*)'|`([^`\n]*)`|\\+"([^"\\\n]*)\\"""
-    r"""|["']?([^\s"'`\\,;&<=)][^\s"'`\\,;<]*))"""
+    r"""|["']?([^\s"'`\\,;&<=)][^\s"'`\\,;&<]*))"""
 )
 _BARE = r"""[^\s"'`\\<>]"""
+_REACH = len("[REDACTED:01234567]") - 1
+"""A placeholder that lies wholly within this distance of a span overlaps it."""
+_NESTED = 4
 _NAME_BEFORE = re.compile(r"[\w.-]*")
 _BLOB = re.compile(r"[\w+/-]{128}")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40}")
 _WORDS = re.compile(r"(?:[A-Za-z][a-z]{0,14}\d{0,4}[_-]+|\d{1,4}[_-])*(?:[A-Za-z][a-z]{0,14}\d{0,4}|\d{1,4})")
 _SAMPLE = re.compile(r"example|x{6}|0{12}|your|placeholder", re.IGNORECASE)
-_NEXT_PARAMETER = re.compile(r"[&;,][\w.-]+=|&&")
-_REST_OF_WORD = re.compile(r"[,;][^\s\"'`\\<]+")
+_REST_OF_WORD = re.compile(r"""(?:(?![&;,][\w.-]+=|&&)[^\s"'`\\<])+""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,14 +62,20 @@ def find_secrets(text: str) -> list[Secret]:
 def find_candidates(text: str) -> list[Secret]:
     """All that is worth removing, in order and without overlaps."""
     plain = text.encode("ascii", "replace")
-    found = [
-        secret
-        for index in sorted(_cues().Match(plain) or ())
-        for match in _compiled(_RULES[index].pattern).finditer(plain)
-        if (secret := _RULES[index].judge(_RULES[index].kind, text, match))
-        and not PLACEHOLDER.search(text, secret.start, secret.end)
-    ]
+    rules = [_RULES[index] for index in sorted(_cues().Match(plain) or ())]
+    found = [secret for rule in rules for secret in _apply(rule, text, plain, 0, len(text))]
     return list(_merged(found)) if found else found
+
+
+def _apply(rule: _Rule, text: str, plain: bytes, start: int, end: int, depth: int = 0) -> Iterator[Secret]:
+    for match in _compiled(rule.pattern).finditer(plain, start, end):
+        secret = rule.judge(rule.kind, text, match)
+        if secret and not PLACEHOLDER.search(text, secret.start - _REACH, secret.end + _REACH):
+            yield secret
+        if depth < _NESTED and match.lastindex > 1 and (not secret or secret.end < match.end() - 2):
+            # What a match covers may hold another, as `key="password=hunter2"` does.
+            rest = secret.end if secret else match.start(match.lastindex)
+            yield from _apply(rule, text, plain, rest, match.end(), depth + 1)
 
 
 def _merged(found: list[Secret]) -> Iterator[Secret]:
@@ -144,11 +152,9 @@ def _assigned(kind: str, text: str, match: Match) -> Secret | None:
 
 
 def _end_of_word(text: str, start: int, end: int, in_env: bool) -> int:
-    """In a .env file a value may hold any punctuation; in code, punctuation ends it."""
-    if in_env and (rest := _REST_OF_WORD.match(text, end, end + 100)):
+    """In a .env file a value may hold any punctuation; in code, a comma ends it."""
+    if text.startswith((",", ";", "&") if in_env else "&", end) and (rest := _REST_OF_WORD.match(text, end, end + 100)):
         end = rest.end()
-    if following := _NEXT_PARAMETER.search(text, start, end):
-        end = following.start()
     return start + len(text[start:end].rstrip(")]}.:,;"))
 
 

@@ -29,14 +29,18 @@ _LABELS: dict[Label | None, re.Pattern[str]] = {
 # What stands for a secret without being one.
 _STAND_IN = re.compile(
     r"\$[A-Za-z_]+(?:_\w+|:\w+)?|\$[A-Z_0-9]+|\$?[{(].*|<.*>|\[.*\]|%\(?\w*\)?[sdr]|%\w+%|#\{.*|[A-Z]+(?:_[A-Z0-9]+)+"
-    r"|.*(?:\$\{|\{\{|\{\w*\}|\.\.\.|\*\*\*).*|[\W_]*|(?:~|\.{1,2}|/[a-z]+)/[\w./-]*"
+    r"|.*(?:\$\{|\{\{|\{\w*\}|\.\.\.|\*\*\*).*|[\W_]*|#[0-9a-fA-F]{6}|https?://[^@?]*|(?:~|\.{1,2}|/[a-z]+)/[\w./-]*"
     r"|(?i:x+|your[\W_].*|true|false|null|none|nil|undefined|yes|no|str|string|bytes|text|boolean|number|object"
     r"|optional|required|redacted|unknown|hidden|include|omit|same-origin|bearer|basic)",
     re.DOTALL,
 )
-_CODE = re.compile(r"[*&!@:-]*[A-Za-z_][\w.?]*(?:[(\[<{]|::|->).*|[*&]+\w+|[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w*)+!?")
+_CODE = re.compile(
+    r"[*&!@:-]*[A-Za-z_][\w.?]*(?:[(\[<{]|::|->).*|[*&]+\w+|/\^.*|!*[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w*)+!?"
+)
 _NAME = re.compile(r"[A-Za-z_]+|[A-Za-z_]+(?:8|16|32|64|128|256|512)[A-Za-z_]*|[a-z]+\d?(?:_[a-z]+\d?)+")
 _SWITCH = re.compile(r"(?=[a-z][A-Z0-9]|[A-Z][0-9]|[0-9][A-Za-z])")
+_TOKEN = re.compile(r"[\w.+/=:|~%!@$-]+|[\w.-]+=\S.*")
+_TYPE = re.compile(r"[A-Z]\w*(?:Key|Token|Secret|Credential)[A-Za-z]*")
 _SAYS_SO = re.compile(r"pass|secret|token|key", re.IGNORECASE)
 
 
@@ -66,8 +70,8 @@ def is_secret_value(label: Label, value: str) -> bool:
     if label == "maybe":
         return looks_random(value)
     if label == "token":
-        plain_word = re.sub("[._]", "", value).isalpha() and len(value) < 20
-        return len(value) >= 6 and not plain_word and (" " not in value or "=" in value)
+        is_name = re.sub("[._]", "", value).isalpha() and (len(value) < 20 or "." in value)
+        return len(value) >= 6 and not is_name and bool(_TOKEN.fullmatch(value))
     return True
 
 
@@ -83,6 +87,8 @@ def is_secret_string(name: str, label: Label, value: str) -> bool:
 def is_secret_word(name: str, label: Label, value: str, as_setting: bool) -> bool:
     """For a bare value, which may as well be a variable. `as_setting`: it is laid out as in .env or YAML."""
     if len(value) < 4 or _repeats(name, value) or not is_secret_value(label, value):
+        return False
+    if _TYPE.fullmatch(value) and label != "password" and not name.isupper():
         return False
     if looks_random(value, 20) and "(" not in value:
         return True

@@ -8,12 +8,15 @@ from hashlib import blake2s
 
 from promptlog.analysis.redact import labels
 from promptlog.analysis.redact.documents import Document, Edit, documents_in, edited, edits_between
-from promptlog.analysis.redact.finder import PLACEHOLDER, find_candidates
-from promptlog.analysis.redact.streams import Spot, settle_pieces
+from promptlog.analysis.redact.finder import PLACEHOLDER, Secret, find_candidates, find_secrets
+from promptlog.analysis.redact.streams import Spot, is_event, settle_pieces
+from promptlog.log import codec
 from promptlog.model import Json
 
 _PROCESS_KEY = os.urandom(32)
 _SHORTEST = 8
+_PASSES = 8
+_HAND_WRITTEN = 2**16
 _KEPT_CHARS = 8 * 2**20
 _SCHEME = re.compile(r"(?:bearer|basic|token|bot|apikey) +", re.IGNORECASE)
 
@@ -44,7 +47,9 @@ class Redactor:
         new = self._known.get(text)
         if new is None:
             new = text
-            while edits := self._edits(new):  # A placeholder ends a word, and so may uncover the start of a token.
+            for _ in range(_PASSES):  # A placeholder ends a word, and so may uncover the start of a token.
+                if not (edits := self._edits(new)):
+                    break
                 new = edited(new, edits)
             self._remember(text, new)
         return text if new == text else new
@@ -56,28 +61,32 @@ class Redactor:
     def _edits(self, text: str) -> list[Edit]:
         try:
             documents = documents_in(text)
-            return self._edits_around(text, documents) if documents else self._plain_edits(text)
+            if documents:
+                return self._edits_around(text, documents) or self._replacing(text, _lost_in_parsing(text, documents))
         except RecursionError:
-            return self._plain_edits(text)
+            pass
+        return self._replacing(text, find_candidates(text))
 
-    def _plain_edits(self, text: str, offset: int = 0) -> list[Edit]:
-        return [
-            Edit(offset + found.start, offset + found.end, self._placeholder(found.kind, text[found.start : found.end]))
-            for found in find_candidates(text)
-        ]
+    def _replacing(self, text: str, secrets: list[Secret]) -> list[Edit]:
+        return [Edit(s.start, s.end, self._placeholder(s.kind, text[s.start : s.end])) for s in secrets]
 
     def _edits_around(self, text: str, documents: list[Document]) -> list[Edit]:
         events = [document.value for document in documents]
         settled = settle_pieces(events[0] if type(events[0]) is list else events, self._edits)
         edits, position = [], 0
-        for document in (*documents, Document(len(text), len(text), None)):
-            between = text[position : document.start]
-            if (new := self.text(between)) is not between:
-                edits.append(Edit(position, document.start, new))
+        for document in documents:
+            edits += self._edits_of_gap(text, position, document.start)
             if (new := self._walk(document.value, "", settled)) is not document.value:
                 edits += edits_between(text, document, new)
             position = document.end
-        return edits
+        if edits and is_event(events[-1]) and (torn := text.find("{", position)) >= 0:
+            # The stream broke off inside an event, which may hold the rest of a secret.
+            return [*edits, Edit(torn, len(text), "")]
+        return edits + self._edits_of_gap(text, position, len(text))
+
+    def _edits_of_gap(self, text: str, start: int, end: int) -> list[Edit]:
+        gap = text[start:end]
+        return [] if (new := self.text(gap)) is gap else [Edit(start, end, new)]
 
     def _walk(self, node: Json, name: str, settled: Mapping[Spot, str]) -> Json:
         """`name` is the key that `node` stands under."""
@@ -131,6 +140,13 @@ class Redactor:
         if self._known_chars > _KEPT_CHARS:
             self._known, self._known_chars = {}, 0
         self._known[text] = new
+
+
+def _lost_in_parsing(text: str, documents: list[Document]) -> list[Secret]:
+    """What no one value shows: a secret under a key that is given twice, or a private key as a list of lines."""
+    found = find_secrets(text) if len(documents) == 1 and len(text) < _HAND_WRITTEN else []
+    without = edited(text, (Edit(secret.start, secret.end, "") for secret in found))
+    return found if found and codec.decode_or_none(without) is not None else []
 
 
 def _name_of_value(node: dict[str, Json], outer: str) -> str:

@@ -18,11 +18,15 @@ _TELLING_APART = ("type", "index", "output_index", "content_index", "summary_ind
 _ONLY_IN_STREAMS = {"delta", "choices", "candidates", "contentBlockDelta", "done", "data"}
 
 
+def is_event(value: Json) -> bool:
+    return type(value) is dict and not _ONLY_IN_STREAMS.isdisjoint(value)
+
+
 def settle_pieces(events: Sequence[Json], edits_of: Callable[[str], Sequence[Edit]]) -> dict[Spot, str]:
     """What each piece becomes once the text that it is part of has been edited."""
     texts: dict[str, dict[Spot, str]] = {}
     for event in events:
-        if type(event) is dict and not _ONLY_IN_STREAMS.isdisjoint(event):
+        if is_event(event):
             _collect(event, "", texts)
     settled: dict[Spot, str] = {}
     for pieces in texts.values():
