@@ -40,6 +40,8 @@ class _Thread:
     messages: tuple[Message, ...] = ()
     keys: list[Hashable] = field(default_factory=list)
     reply: list[Hashable] = field(default_factory=list)
+    follows: str = ""
+    """What the server holds before `messages`."""
 
 
 class Replay:
@@ -66,7 +68,9 @@ class Replay:
 
     def _thread(self, messages: tuple[Message, ...], prompt: Prompt) -> _Thread:
         if prompt.held_by_server in _DELTA:  # All of it is new, unless it is a retry.
-            self._latest = self._latest if messages == self._latest.messages else _Thread()
+            follows, latest = string(prompt.params.get(prompt.held_by_server)), self._latest
+            if latest.reply or (latest.follows, latest.messages) != (follows, messages):
+                self._latest = _Thread(follows=follows)
             return self._latest
         opening = next(iter(messages), None)
         self._latest = self._threads.pop(opening, replace(self._latest))
@@ -96,16 +100,16 @@ def _advance(thread: _Thread, messages: tuple[Message, ...]) -> list[_Piece]:
     pieces = list(_pieces(messages, start))
     keys = [piece.key for piece in pieces]
     new = [at for _, added in gaps(before, keys) for at in added]
-    # Straight after a summary, words that the user has used before are a new turn, unless they were the last turn.
-    if (
-        new[-1:] == [len(keys) - 2]
-        and not grown
-        and pieces[-1].message.role == "user"
-        and keys[-1:] != thread.keys[-1:]
-    ):
+    if not grown and new[-1:] == [len(keys) - 2] and _is_said_again(pieces[-1], thread):
         new.append(len(keys) - 1)
     thread.messages, thread.keys, thread.reply = messages, kept + keys, []
     return [pieces[at] for at in new]
+
+
+def _is_said_again(last: _Piece, thread: _Thread) -> bool:
+    """After a summary, words that the user has used before are a new turn, unless they still await their answer."""
+    unanswered = not thread.reply and thread.keys[-1:] == [last.key]
+    return last.message.role == "user" and last.part.kind == "text" and not _own_id(last.message) and not unanswered
 
 
 def _pieces(messages: Sequence[Message], start: int) -> Iterator[_Piece]:

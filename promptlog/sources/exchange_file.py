@@ -8,7 +8,8 @@ from promptlog.log.records import Record
 from promptlog.log.scanner import LogFile
 from promptlog.model import Json
 from promptlog.protocols.credentials import mask_body, mask_url
-from promptlog.protocols.identity import Conversations, Identity, identify, stated_directory
+from promptlog.protocols.endpoints import is_model_url, model_of
+from promptlog.protocols.identity import Conversations, Identity, stated_directory
 from promptlog.protocols.kinds import infer_kind
 from promptlog.protocols.shapes import Object, obj, seq, string
 from promptlog.sources.exchanges import Exchange, Reader
@@ -36,7 +37,11 @@ class ExchangeFile(LogFile):
 
     def respell(self, record: Record) -> Json:
         exchange, who = self._exchange(self._stored(record)), record.who
-        about = _about(who.kind, Identity(who.session_id, who.parent_id, who.agent), who.model, who.directory)
+        identity, model = (
+            Identity(who.session_id, who.parent_id, who.agent),
+            {"providerID": who.provider, "id": who.model},
+        )
+        about = _about(who.kind, identity, model, who.directory)
         text = _text(exchange.body if record.type == "http" else exchange.reply)
         masked = mask_body(text)
         body = {"body": text} if masked == text else {"masked": True, "body": masked}
@@ -50,24 +55,24 @@ class ExchangeFile(LogFile):
         url, given = exchange.url, exchange.body
         body: Json = codec.decode_or_none(given) or given if isinstance(given, str) else given
         protocol = protocols.detect(url, body)
-        for_a_model = protocol or protocols.protocol_of_url(url)
+        for_a_model = protocol or is_model_url(url)
         if exchange.method.upper() in ("GET", "HEAD", "OPTIONS") or not (for_a_model or "model" in obj(body)):
             return None
         if protocol:
             prompt = protocol.prompt(body, url, protocols.read_history(protocol, seq(body.get(protocol.history))))
         else:
             prompt = protocols.raw_prompt(body)
-        identity = identify(exchange.headers, prompt) or Identity(self._conversations.assign(prompt, exchange.at))
-        kind = infer_kind(prompt, url) if for_a_model else "generate"
-        return _about(kind, identity, string(prompt.params.get("model")), stated_directory(prompt))
+        kind = infer_kind(prompt, url, exchange.headers) if for_a_model else "generate"
+        identity = self._conversations.identify(exchange.headers, prompt, exchange.at, kind)
+        return _about(kind, identity, model_of(url, prompt), stated_directory(prompt))
 
 
-def _about(kind: str, identity: Identity, model: str, directory: str) -> Object:
+def _about(kind: str, identity: Identity, model: Object, directory: str) -> Object:
     return {
         "kind": "primary" if kind == "context" else kind,
         "sessionID": identity.session_id,
         "agent": identity.agent,
-        "model": {"providerID": "unknown", "id": model or "unknown"},
+        "model": model,
         "parentID": identity.parent_id,
         "directory": directory,
     }

@@ -5,9 +5,6 @@ from pathlib import Path
 
 from promptlog.sources.timeline import Source
 
-TRANSCRIPT = "transcript"
-"""The kind of the one record that stands for a whole session."""
-
 
 def open_history(skip: Callable[[str], bool] = lambda session_id: False, path: Path | None = None) -> Source:
     """Each session that `skip` does not name. Without a path, those of the user's OpenCode."""

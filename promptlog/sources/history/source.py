@@ -9,9 +9,9 @@ from promptlog.log import codec
 from promptlog.log.records import Damage, Record, make_record
 from promptlog.log.scanner import Advance
 from promptlog.model import Json
-from promptlog.sources.history import TRANSCRIPT
 from promptlog.sources.history.database import SessionRow, open_database, write_ahead_log
 from promptlog.sources.history.messages import assemble
+from promptlog.sources.request import TRANSCRIPT
 
 
 class History:

@@ -1,0 +1,150 @@
+"""A transcript from the log has each message once."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from promptlog import Logger
+from promptlog.recall.tools import Recall
+from tests.support.corpus import opencode_log, records_of
+from tests.support.history import listed, said
+
+SUMMARY = "This session is being continued from a previous conversation: rounding"
+
+
+@pytest.fixture
+def send(log, shop):
+    """Logs a request of Anthropic's protocol. A text that starts with `>` is the assistant's."""
+
+    def message(item):
+        if isinstance(item, dict):
+            return {"role": "assistant" if item["type"] == "tool_use" else "user", "content": [item]}
+        return {"role": "assistant" if item.startswith(">") else "user", "content": item}
+
+    def send(*history, reply=None, kind="context", status=200):
+        about = {"session_id": "a", "directory": shop, "kind": kind}
+        body = {"model": "m", "max_tokens": 9, "messages": [*map(message, history)]}
+        Logger(log).http(url="https://model.test/v1/messages", body=body, **about)
+        if reply:
+            content = [reply if isinstance(reply, dict) else {"type": "text", "text": reply}]
+            answer = {"type": "message", "content": content, "usage": {"input_tokens": 7, "output_tokens": 2}}
+            Logger(log).response(status=200, body=answer, **about)
+        elif status != 200:
+            Logger(log).response(status=status, body={"type": "error", "error": {"message": "Overloaded"}}, **about)
+
+    return send
+
+
+@pytest.fixture
+def transcript(ask):
+    return lambda **arguments: [text for _, text in said(ask("read", sessionId="a", **arguments))]
+
+
+def test_a_growing_history_with_a_retry_and_side_requests(send, transcript):
+    send("Name this", reply=">Title", kind="title")
+    send("one", reply=">1")
+    assert transcript() == ["one", ">1"]
+    send("one", ">1", "two", status=529)
+    send("one", ">1", "two", reply=">2")
+    send("one", ">1", "two", ">2", "aside", reply=">side", kind="generate")
+    assert transcript() == ["one", ">1", "two", ">2"]
+
+
+@pytest.mark.parametrize("replies", [True, False])
+def test_words_that_were_said_twice_appear_twice(send, transcript, replies):
+    for turns in range(3):
+        send(*["go on", ">ok"] * turns, "go on", reply=replies and ">ok")
+    assert transcript() == (["go on", ">ok"] * 3)[: 5 + replies]
+
+
+@pytest.mark.parametrize("kept", [(), ("two", ">2")])
+@pytest.mark.parametrize("words", ["three", "one", "two"])
+def test_across_a_compaction(send, transcript, kept, words):
+    send("one", reply=">1")
+    send("one", ">1", "two", reply=">2")
+    send("one", ">1", "two", ">2", "Summarise it", reply=">rounding", kind="compaction")
+    send(SUMMARY, *kept, words, reply=">3")
+    send(SUMMARY, *kept, words, ">3", "four")
+    assert transcript() == ["one", ">1", "two", ">2", SUMMARY, words, ">3", "four"]
+
+
+def test_a_turn_that_is_carried_over_a_compaction_is_not_repeated(send, transcript):
+    send("one", ">1", "two", status=400)
+    send(SUMMARY, "two", reply=">2")
+    assert transcript() == ["one", ">1", "two", SUMMARY, ">2"]
+
+
+def test_messages_that_a_checkpoint_quotes_are_not_repeated(send, ask):
+    send("only once", reply=">1")
+    quoted = "<recent-context>\n[User]: only once\n</recent-context>"
+    send(f"<conversation-checkpoint>\n<summary>So far</summary>\n{quoted}\n</conversation-checkpoint>")
+    answer = ask("read", sessionId="a")
+    assert [role for role, _ in said(answer)] == ["user", "assistant", "compaction"]
+    assert "So far" in answer
+    assert "Matches: 1;" in ask("search", query="only once")
+
+
+def test_a_pruned_result_keeps_its_first_text(send, transcript):
+    call = {"type": "tool_use", "id": "t1", "name": "Edit", "input": {"file_path": "a.py", "b": 1}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "long output"}
+    send("one", reply=call)
+    send("one", {**call, "input": {"b": 1, "file_path": "a.py"}}, result, reply=">1")
+    send("one", call, {**result, "content": "[cleared]"}, ">1", "two")
+    expected = ["one", "[tool call: Edit] file_path: a.py\nb: 1", "[tool result] long output", ">1", "two"]
+    assert transcript(includeToolCalls=True) == expected
+
+
+def test_two_conversations_under_one_id(send, transcript):
+    send("main", reply=">m1")
+    send("sub", reply=">s1")
+    send("main", ">m1", "more", reply=">m2")
+    send("sub", ">s1", "again")
+    assert transcript() == ["main", ">m1", "sub", ">s1", "more", ">m2", "again"]
+
+
+def test_requests_that_are_only_deltas(log, shop, transcript):
+    for number, text in enumerate(["start", "go on", "go on"]):
+        body = {"model": "m", "input": text, "previous_response_id": f"resp_{number}" if number else None}
+        for _attempt in range(2):
+            Logger(log).http(session_id="a", directory=shop, url="https://model.test/v1/responses", body=body)
+    assert transcript() == ["start", "go on", "go on"]
+
+
+def test_info_from_the_log(send, ask):
+    calls = {"TodoWrite": {"todos": [{"content": "Ship", "status": "pending"}]}, "Write": {"file_path": "a.py"}}
+    history = ["Plan it"]
+    for name, given in calls.items():
+        history.append({"type": "tool_use", "id": name, "name": name, "input": given})
+        history.append({"type": "tool_result", "tool_use_id": name, "content": "ok"})
+    send(*history, reply=">1")
+    send(*history, ">1", "two", status=529)
+    answer = ask("info", sessionId="a", includeDiff=True)
+    assert answer.startswith("Session: a | Plan it\n")
+    assert "Requests: 2\nTokens: 7 in, 2 out\nStatus: its last request failed: Overloaded" in answer
+    assert answer.endswith("Todos: 1\n- [pending] Ship\nChanged files: 1\n- a.py")
+
+
+def test_damage_and_deletion_are_told(send, ask, log, shop, transcript):
+    send("one")
+    Logger(log).http(session_id="a", directory=shop, kind="context", url="u", body=b"\xff")
+    with log.open("a") as file:
+        file.write("{torn\n")
+    assert transcript()[1].startswith("[missing here: the body is unreadable")
+    assert "Warning: 1 damaged line" in ask("search", query="one")
+    log.unlink()
+    assert "Matches: 0; sessions scanned: 0" in ask("search", query="one")
+
+
+@pytest.mark.parametrize("types", [("assembled", "http"), ("http",)])
+@pytest.mark.parametrize("name", ["midsession_chat", "midsession_responses"])
+def test_real_logs(log, name, types):
+    records = [{**r, "directory": "/shop"} for r in records_of(opencode_log(name)) if r["type"] in types]
+    log.write_text("".join(json.dumps(record) + "\n" for record in records))
+    recall = Recall(Path("/shop"), [log])
+    assert len(listed(recall.call("session_list", {}))) == 2
+    messages = said(recall.call("session_read", {"sessionId": records[0]["sessionID"]}))
+    turns = [re.sub(r"\W+", " ", text).strip() for role, text in messages if role == "user" and text.startswith('"')]
+    assert turns == ["first turn", "second turn after the edit", "third turn", "after compaction"]
+    assert [role for role, _ in messages if role in ("assistant", "compaction")] == ["assistant"] * 3 + ["compaction"]
