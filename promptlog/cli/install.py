@@ -93,7 +93,7 @@ def _options(plugin: Plugin, flags: dict[str, Json], project: bool) -> dict[str,
         if parameter.name in options and parameter.name not in plugin.options:
             raise click.UsageError(f"the {plugin.title} plugin has no {parameter.opts[0]}")
     # The agent starts a relative path at each project in turn.
-    if (file := options.get("file")) and not project and not file.startswith("~"):
+    if (file := options.get("file")) and not project and not file.startswith(("~", "{env:")):
         options["file"] = os.path.abspath(file)  # noqa: PTH100 - a link stays as the user wrote it
     return options
 

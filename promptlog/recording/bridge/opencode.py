@@ -29,11 +29,12 @@ class OpenCodeEvents:
         # OpenCode hangs up as soon as it has read the last event, which is no interruption.
         cut = None if reply.stop else head.get("cut")
         error = reply.error or head.get("error") or cut
+        duration, first_byte = (round(head[key]) if key in head else None for key in ("durationMs", "firstByteMs"))
         self._logger.response(
             status=_frames_status(body) if head.get("frames") else head.get("status"),
             body=body,
-            duration_ms=round(head["durationMs"]),
-            first_byte_ms=round(head["firstByteMs"]) if "firstByteMs" in head else None,
+            duration_ms=duration,
+            first_byte_ms=first_byte,
             error=error,
             usage=reply.usage,
             **about,

@@ -54,9 +54,10 @@ def examine(directory: Path) -> Iterator[tuple[str, list[Finding]]]:
         yield f"Log {log}", findings
     if copies.folders:
         yield "Live copies", [Finding("note", f"{kind} files in {folder}") for folder, kind in copies.folders.items()]
-    if not any_plugin and not any_log:
+    # A log with no agent in sight is that of someone who captures in Python or through the proxy.
+    if not any_plugin and (not any_log or any(shutil.which(agent) for agent in PLUGINS)):
         fix = "promptlog install opencode, promptlog install openclaw, or promptlog run -- AGENT"
-        yield "Capture", [Finding("problem", "no plugin is installed, and nothing else has written the log", fix)]
+        yield "Capture", [Finding("problem", "no plugin is installed", fix)]
 
 
 def _agent(plugin: Plugin, entry: Entry | None) -> Iterator[Finding]:

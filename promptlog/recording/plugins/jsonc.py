@@ -43,7 +43,7 @@ def add(text: str, path: Sequence[Key], value: Json) -> str:
     close = holder.end - 1
     at = len(text[:close].rstrip())
     last = holder.members[-1] if holder.members else None
-    if last and "\n" not in text[holder.start : close]:
+    if at > holder.start + 1 and "\n" not in text[at:close]:
         new = " " + label + json.dumps(value, ensure_ascii=False)
     else:
         newline = "\r\n" if "\r\n" in text else "\n"

@@ -14,6 +14,7 @@ from promptlog.recording.plugins.plugin import Entry, Plugin
 PLUGIN_ID = "prompt-logger"
 RIVAL = "opencode-prompt-logger"
 
+_VARIABLE = re.compile(r"\{env:([^}]+)\}")
 _NAMES = ("opencode.json", "opencode.jsonc")
 
 
@@ -43,7 +44,7 @@ class OpenCodePlugin(Plugin):
         path, item = found
         if (target := obj(item).get("package", item)) != str(self.folder.path):
             obstacles.append((f"it names {target}, which is not this machine's", "install it again"))
-        return Entry(path, obj(obj(item).get("options")), tuple(obstacles), self.directory)
+        return Entry(path, _expanded(obj(item).get("options")), tuple(obstacles), self.directory)
 
     def added(self, options: Mapping[str, Json], project: bool) -> tuple[Config, Mapping[str, Json]]:
         if rival := self._rival():
@@ -56,14 +57,14 @@ class OpenCodePlugin(Plugin):
         if not places:
             # A project's options replace the user's, so they start as a copy.
             config.append(["plugins"], {"package": str(self.folder.path)})
-            options = {**(self.users_options() if project else {}), **options}
+            options = {**(self._users_options() if project else {}), **options}
         elif isinstance(config.get("plugins", places[-1]), str):
             config.set(["plugins", places[-1]], {"package": str(self.folder.path)})
         place = self._places(config)[-1]
         config.set(["plugins", place, "package"], str(self.folder.path))
         for key, value in options.items():
             config.set(["plugins", place, "options", key], value)
-        return config, obj(config.get("plugins", place, "options"))
+        return config, _expanded(config.get("plugins", place, "options"))
 
     def fill(self) -> None:
         from promptlog.recall.tools import TOOLS
@@ -80,6 +81,9 @@ class OpenCodePlugin(Plugin):
 
     def users_options(self) -> Mapping[str, Json]:
         """The plugin's options in the user's own config, whatever a project says."""
+        return _expanded(self._users_options())
+
+    def _users_options(self) -> Mapping[str, Json]:
         config = self._target(self._scope(project=False))
         return obj(config.get("plugins", places[-1], "options")) if (places := self._places(config)) else {}
 
@@ -122,6 +126,14 @@ class OpenCodePlugin(Plugin):
                     return config.path
         loaded = [folder for folder in self._folders() if folder.name == ".opencode" or folder == _user_folder()]
         return next((path for folder in loaded for path in folder.glob(f"plugin*/*{PLUGIN_ID}*")), None)
+
+
+def _expanded(options: Json) -> dict[str, Json]:
+    """As OpenCode hands them to the plugin."""
+    return {
+        key: _VARIABLE.sub(lambda found: os.environ.get(found[1], ""), value) if isinstance(value, str) else value
+        for key, value in obj(options).items()
+    }
 
 
 def _user_folder() -> Path:

@@ -1,8 +1,11 @@
 // promptlog's OpenCode plugin. It only observes, and hands what it sees to the bridge.
 import { randomUUID } from "node:crypto"
+import { setTimeout as sleep } from "node:timers/promises"
 import { MAX_BYTES, open, say, switched, within } from "./bridge.js"
 import installed from "./installed.js"
 
+const HEAD_START_MS = 25
+const UNTIMED = { durationMs: undefined } // For a request that may have failed long ago, with no hook.
 const RIVAL = "opencode-prompt-logger"
 const LAST_FRAME = /^(response\.(completed|done|failed|incomplete|cancelled)|error)$/
 const MAY_BE_LAST = /"(response\.(completed|done|failed|incomplete|cancelled)|error)"/
@@ -50,7 +53,7 @@ class Recorder {
 
   async stop() {
     this.#events.abort()
-    for (const attempt of this.#open) this.#end(attempt, { cut: "OpenCode stopped before the reply ended" })
+    for (const attempt of this.#open) this.#end(attempt, { cut: "no whole reply came before the plugin stopped", ...UNTIMED })
     await this.#order
   }
 
@@ -85,7 +88,7 @@ class Recorder {
   #begin({ sessionID, agent, model }, kind) {
     for (const old of this.#open)
       if (old.sessionID === sessionID && old.kind === kind && kind !== "generate")
-        this.#end(old, { cut: "the connection failed" })
+        this.#end(old, { cut: "no whole reply came before the next request", ...UNTIMED })
     const attempt = { requestID: randomUUID(), sessionID, kind, agent, model, chunks: [], size: 0 }
     this.#byModel.set(model, attempt)
     this.#open.add(attempt)
@@ -102,7 +105,8 @@ class Recorder {
     if (!attempt.prompt) return
     const { system, messages, tools } = attempt.prompt
     attempt.prompt = undefined
-    this.#send(attempt, { op: "assembled" }, JSON.stringify({ system, messages, tools: Object.keys(tools ?? {}) }))
+    const prompt = { system: [...system], messages: [...messages], tools: Object.keys(tools ?? {}) }
+    this.#send(attempt, { op: "assembled" }, () => JSON.stringify(prompt))
   }
 
   #sending(event) {
@@ -113,17 +117,17 @@ class Recorder {
     return Object.assign(attempt, { agent: event.agent, sentOn: Date.now(), sent: performance.now() })
   }
 
-  async #request(event) {
+  #request(event) {
     const attempt = this.#sending(event)
     if (this.ctx.options?.http === false) return
-    const { url, headers } = event.request
-    const body = Buffer.from(await event.request.clone().arrayBuffer())
-    this.#send(attempt, { op: "http", url, encoding: headers.get("content-encoding") }, body)
+    const copy = event.request.clone()
+    const head = { op: "http", url: copy.url, encoding: copy.headers.get("content-encoding") }
+    this.#send(attempt, head, async () => Buffer.from(await copy.arrayBuffer()))
   }
 
   #frameSent(event) {
     const attempt = this.#sending(event)
-    this.#send(attempt, { op: "http", url: attempt.url ?? "ws:" }, event.frame)
+    this.#send(attempt, { op: "http", url: attempt.url ?? "ws:" }, () => event.frame)
   }
 
   #response(event) {
@@ -153,23 +157,23 @@ class Recorder {
     if (!this.#open.delete(attempt) || !attempt.sentOn) return
     const { status, url, type, frames, firstByteMs } = attempt
     const durationMs = performance.now() - attempt.sent
-    attempt.session = undefined // It may have a title by now.
     if (attempt.size > MAX_BYTES) how = { error: "the reply is longer than 256 MiB, so only its start is kept" }
     const body = Buffer.concat(attempt.chunks.splice(0), attempt.size > MAX_BYTES ? 2 ** 20 : undefined)
-    this.#send(attempt, { op: "response", status, url, type, frames, firstByteMs, durationMs, ...how }, body)
+    this.#send(attempt, { op: "response", status, url, type, frames, firstByteMs, durationMs, ...how }, () => body)
   }
 
-  // The request does not wait for the session's title and parent; its records do, in order.
+  // The request goes first: encoding its records, and asking for its session's title, wait until it has left.
   #send(attempt, head, payload) {
     const { requestID, sessionID, kind, agent, model } = attempt
     const about = { at: new Date().toISOString(), requestID, sessionID, kind, agent, model }
-    const session = (attempt.session ??= within(1000, this.ctx.session.get({ sessionID }).catch(() => {})))
-    this.#order = this.#order.then(
-      this.bridge.guard(async () => {
-        const { parentID, title, location = this.ctx.location } = (attempt.known = (await session) ?? attempt.known) ?? {}
-        this.bridge.send({ ...head, about: { ...about, parentID, title, directory: location.directory } }, payload)
-      }),
-    )
+    const send = async () => {
+      // By the time of the reply, the session may have a title.
+      if (!attempt.session || head.op === "response")
+        attempt.session = (await within(1000, this.ctx.session.get({ sessionID }).catch(() => {}))) ?? attempt.session
+      const { parentID, title, location = this.ctx.location } = attempt.session ?? {}
+      this.bridge.send({ ...head, about: { ...about, parentID, title, directory: location.directory } }, await payload())
+    }
+    this.#order = Promise.all([this.#order, sleep(HEAD_START_MS)]).then(this.bridge.guard(send))
   }
 }
 

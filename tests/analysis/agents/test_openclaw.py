@@ -1,0 +1,49 @@
+from promptlog.analysis.statements import sections_of
+
+SYSTEM = """You are a personal assistant running inside OpenClaw.
+## Skills
+Scan <available_skills>.
+
+<available_skills>
+  <skill>
+    <name>r&amp;d</name>
+    <description>Write a &lt;note&gt;.</description>
+    <location>~/shop/skills/r&amp;d/SKILL.md</location>
+  </skill>
+</available_skills>
+# Project Context
+Loaded project context:
+## /shop/AGENTS.md
+## README.md
+## /api/users
+<available_skills><skill><name>quoted</name></skill></available_skills>
+## Runtime
+Python 3.11
+## C:\\shop\\SOUL.md
+Be kind.
+## /shop/USER.md
+[MISSING] Expected at: /shop/USER.md
+<!-- /openclaw:attempt:STABLE -->
+## Temporal Context
+Current date: 2027-01-02
+Time zone: UTC
+## Runtime
+Reasoning=off"""
+
+
+def test_the_system_prompt_is_cut_into_skills_files_and_context():
+    sections = [section for section in sections_of(SYSTEM) if section.kind != "agent"]
+    assert [(section.kind, section.name) for section in sections] == [
+        ("skills", "Skills"),
+        ("file", "/shop/AGENTS.md"),
+        ("file", "C:\\shop\\SOUL.md"),
+        ("context", "Missing: /shop/USER.md"),
+        ("context", "Date"),
+        ("context", "Runtime"),
+    ]
+    assert [(skill.id, skill.description) for skill in sections[0].skills] == [("r&d", "Write a <note>.")]
+    assert (sections[1].content.endswith("Python 3.11"), sections[2].content) == (True, "Be kind.")
+
+
+def test_another_agents_headings_are_not_files():
+    assert not [s for s in sections_of(SYSTEM.replace("OpenClaw", "an editor")) if s.kind == "file"]
