@@ -1,7 +1,7 @@
 """Which session a request belongs to, and in which folder, when all there is is its traffic."""
 
 import re
-from collections import OrderedDict
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import blake2s
@@ -10,10 +10,13 @@ from promptlog.log.codec import decode_or_none, to_bytes
 from promptlog.model import Prompt
 from promptlog.protocols.shapes import obj, string
 
-_REMEMBERED = 4096
-_ALIKE = 64
+_REMEMBERED = 1024
+_QUOTED = 200
+_USER_AGENTS = {"GeminiCLI": "gemini-cli", "claude-cli": "claude-code", "codex": "codex", "opencode": "opencode"}
+_CONTEXT = ("<environment_context>", "<session_context>", "<system-reminder>\n# Environment")
 _DIRECTORY = re.compile(
-    r"^[ -]*(?:(?:Primary working|Working) directory: |<cwd>|I'm currently working in the directory: )"
+    r"^[ -]*(?:(?:Primary working|Working) directory: |<cwd>|I'm currently working in the directory: "
+    r"|\*\*Workspace Directories:\*\*\n +- )"
     r"((?:/|[A-Za-z]:[\\/]|\\\\).*?)(?:</cwd>)?\r?$",
     re.MULTILINE,
 )
@@ -28,8 +31,12 @@ class Identity:
 
 def identify(headers: Mapping[str, str], prompt: Prompt) -> Identity | None:
     """From the agent's own headers or metadata. None if it sends neither: see Conversations."""
-    named = {name.lower().replace("_", "-"): value for name, value in headers.items() if isinstance(value, str)}
+    named = _named(headers)
     return _claude_code(named, prompt) or _opencode(named) or _codex(named, prompt)
+
+
+def _named(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower().replace("_", "-"): value for name, value in headers.items() if isinstance(value, str)}
 
 
 def _claude_code(headers: Mapping[str, str], prompt: Prompt) -> Identity | None:
@@ -53,10 +60,13 @@ def _opencode(headers: Mapping[str, str]) -> Identity | None:
 
 
 def _codex(headers: Mapping[str, str], prompt: Prompt) -> Identity | None:
-    session = headers.get("session-id", "")
-    thread = headers.get("thread-id") or session
-    parent = headers.get("x-codex-parent-thread-id") or session
-    return Identity(thread, "" if parent == thread else parent, "codex") if thread else None
+    stated = {**_named(obj(prompt.params.get("client_metadata"))), **headers}
+    session = stated.get("session-id", "")
+    thread = stated.get("thread-id") or session
+    parent = stated.get("x-codex-parent-thread-id") or session
+    # Other agents send these headers too, to share its cache routing.
+    is_codex = "codex" in stated.get("originator", "").lower() or any(name.startswith("x-codex-") for name in stated)
+    return Identity(thread, "" if parent == thread else parent, "codex" * is_codex) if thread else None
 
 
 def stated_directory(prompt: Prompt) -> str:
@@ -67,48 +77,96 @@ def stated_directory(prompt: Prompt) -> str:
 def _preamble(prompt: Prompt) -> Iterator[str]:
     yield from (block.text for block in prompt.system)
     for message in prompt.messages[:4]:
-        if message.role in ("user", "system", "developer"):
-            yield from (p.text for p in message.parts if p.kind == "text" and p.text.startswith("<"))
+        texts = (part.text for part in message.parts if part.kind == "text")
+        if message.role != "assistant":
+            yield from (text for text in texts if message.role != "user" or text.startswith(_CONTEXT))
 
 
-@dataclass(frozen=True, slots=True)
-class _Latest:
-    """A conversation's latest request, as hashes."""
-
-    system: int
-    messages: tuple[int, ...]
+@dataclass(slots=True, eq=False)
+class _Conversation:
+    identity: Identity
+    system: int | None
+    """None until it has had a request of the agent's loop."""
+    parts: tuple[int, ...]
+    """Hashes of its latest request. Agents group the same parts into messages in more than one way."""
+    compacted: bool = False
 
 
 class Conversations:
     """Gives a request the session of the one that it continues, else a new one. Feed it requests in order."""
 
     def __init__(self) -> None:
-        self._by_opening: OrderedDict[int, dict[str, _Latest]] = OrderedDict()
+        self._recent: deque[_Conversation] = deque(maxlen=_REMEMBERED)
+        self._turns: deque[tuple[str, Identity]] = deque(maxlen=16)
         self._started = 0
 
-    def assign(self, prompt: Prompt, seed: str) -> str:
+    def identify(self, headers: Mapping[str, str], prompt: Prompt, seed: str, kind: str = "context") -> Identity:
         """A new session's id is made from `seed`, such as the request's time, so a file always reads the same."""
-        request = _Latest(hash(prompt.system), tuple(map(hash, prompt.messages)))
-        opening = request.messages[0] if request.messages else 0
-        alike = self._by_opening.pop(opening, {})
-        scores = {session: _continuity(latest, request, prompt) for session, latest in reversed(alike.items())}
-        session = max(scores, key=scores.__getitem__) if any(scores.values()) else self._new_id(seed)
-        alike.pop(session, None)
-        self._by_opening[opening] = dict([*alike.items(), (session, request)][-_ALIKE:])
-        if len(self._by_opening) > _REMEMBERED:
-            self._by_opening.popitem(last=False)
-        return session
+        if stated := identify(headers, prompt):
+            return self._titled(stated, prompt, kind) if stated.agent == "codex" else stated
+        agent = next((name for mark, name in _USER_AGENTS.items() if mark in _named(headers).get("user-agent", "")), "")
+        said = [(message.role, part) for _, message, part in prompt.parts()]
+        parts = tuple(map(hash, said))
+        own = [conversation for conversation in self._recent if conversation.identity.agent == agent]
+        answered = next((at for at, (role, _) in enumerate(said) if role == "assistant"), len(said))
+        found = _continued(own, prompt, parts, answered) if kind == "context" else _served(own, parts, kind)
+        if found:
+            self._recent.remove(found)
+        else:
+            found = _Conversation(Identity(self._new_id(seed), _parent(own, prompt), agent), None, parts)
+        self._recent.appendleft(found)
+        if kind == "context":
+            found.system, found.parts, found.compacted = hash(prompt.system), parts, False
+        found.compacted |= kind == "compaction"
+        return found.identity
+
+    def assign(self, prompt: Prompt, seed: str) -> str:
+        return self.identify({}, prompt, seed).session_id
+
+    def _titled(self, stated: Identity, prompt: Prompt, kind: str) -> Identity:
+        """Codex asks for a title in a thread of its own, which quotes what the user has just said in theirs."""
+        said = [message.text for message in prompt.messages[-2:] if message.role == "user" and message.text]
+        if kind == "title":
+            return next((who for text, who in self._turns if any(text in asked for asked in said[-1:])), stated)
+        if kind == "context" and not stated.parent_id:
+            self._turns.extendleft((text[:_QUOTED], stated) for text in said)
+        return stated
 
     def _new_id(self, seed: str) -> str:
         self._started += 1
         return "conv-" + blake2s(to_bytes(f"{seed} {self._started}"), digest_size=6).hexdigest()
 
 
-def _continuity(earlier: _Latest, request: _Latest, prompt: Prompt) -> int:
-    """How many messages the two share, or 0 if that does not make them one conversation."""
-    pairs = list(zip(earlier.messages, request.messages, strict=False))
-    shared = next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
-    grown = shared == len(earlier.messages) < len(request.messages)
-    # Many conversations open with the same words, but a model's answer is their own, even if a later part is pruned.
-    answered = any(message.role == "assistant" for message in prompt.messages[:shared])
-    return shared if grown or answered or request == earlier else 0
+def _continued(
+    recent: list[_Conversation], prompt: Prompt, parts: tuple[int, ...], answered: int
+) -> _Conversation | None:
+    def likeness(earlier: _Conversation) -> int:
+        shared = _shared(earlier.parts, parts)
+        whole = shared == len(earlier.parts)
+        repeated = whole and shared == len(parts) and earlier.system in (None, hash(prompt.system))
+        # Many conversations open with the same words, but a model's answer is their own, whatever is pruned later.
+        return shared if repeated or (whole and shared < len(parts)) or shared > answered else 0
+
+    best = max((earlier for earlier in recent if earlier.parts[:1] == parts[:1]), key=likeness, default=None)
+    if best and likeness(best):
+        return best
+    return next((earlier for earlier in recent[:1] if earlier.compacted), None)
+
+
+def _served(recent: list[_Conversation], parts: tuple[int, ...], kind: str) -> _Conversation | None:
+    """The conversation that a side request is about. A title may come first, and must not name an older one."""
+    alike = (earlier for earlier in recent if earlier.parts[:1] == parts[:1])
+    best = max(alike, key=lambda earlier: _shared(earlier.parts, parts), default=None)
+    return best or (recent[0] if recent and kind != "title" else None)
+
+
+def _shared(a: tuple[int, ...], b: tuple[int, ...]) -> int:
+    return next((at for at, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1]), min(len(a), len(b)))
+
+
+def _parent(recent: list[_Conversation], prompt: Prompt) -> str:
+    """Gemini CLI names no sessions, but only its subagents end by calling this tool."""
+    if any(tool.name == "complete_task" for tool in prompt.tools):
+        roots = (c.identity for c in recent if c.identity.agent == "gemini-cli" and not c.identity.parent_id)
+        return next((root.session_id for root in roots), "")
+    return ""

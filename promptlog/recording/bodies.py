@@ -12,6 +12,8 @@ from contextlib import suppress
 from promptlog.log import codec
 from promptlog.model import Json
 
+TOO_LONG = f"the body is longer than {codec.MAX_BYTES // 2**20} MiB"
+
 _STEP = 2**20
 _EVENT_STREAM = "application/vnd.amazon.eventstream"
 # The size of an event header's value, by its type. Bytes (6) and strings (7) state their own.
@@ -40,7 +42,7 @@ def body_text(data: bytes, content_encoding: str = "", content_type: str = "") -
 
 def _check_size(size: int) -> None:
     if size > codec.MAX_BYTES:
-        raise _Refused(f"the body is longer than {codec.MAX_BYTES // 2**20} MiB")
+        raise _Refused(TOO_LONG)
 
 
 def _decompress(data: bytes, coding: str) -> bytes:

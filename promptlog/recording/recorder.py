@@ -3,51 +3,27 @@
 import atexit
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from urllib.parse import unquote
 
 from promptlog import protocols
 from promptlog.log import codec
 from promptlog.model import Prompt
+from promptlog.protocols.endpoints import is_model_url, model_of
 from promptlog.protocols.kinds import infer_kind
 from promptlog.recording.backlog import Backlog
-from promptlog.recording.bodies import body_text
+from promptlog.recording.bodies import TOO_LONG, body_text
 from promptlog.recording.logger import About, Logger
 
 ABANDONED = "abandoned: the client closed the stream before its end"
 
-# Calls to a model besides those that a protocol lists. Their bodies tell the protocol, or they are shown raw.
-_OTHER_PATHS = (
-    "/completions",
-    "/interactions",
-    "/invoke",
-    "/invoke-with-response-stream",
-    "/input_tokens",
-    ":countTokens",
-    ":rawPredict",
-    ":streamRawPredict",
-)
-_PROVIDERS = {
-    "api.anthropic.com": "anthropic",
-    "api.openai.com": "openai",
-    "chatgpt.com": "openai",
-    "cloudcode-pa.googleapis.com": "google",
-    "generativelanguage.googleapis.com": "google",
-    "openrouter.ai": "openrouter",
-}
-
 Headers = Mapping[str, str]
-Describe = Callable[[Headers, Prompt], About]
+Describe = Callable[[Headers, Prompt, str], About]
 
 BACKLOG = Backlog()
 _unfinished: set["Tap"] = set()
-
-
-def is_model_url(url: str) -> bool:
-    return protocols.protocol_of_url(url) is not None or url.partition("?")[0].endswith(_OTHER_PATHS)
 
 
 def failure(error: BaseException) -> str:
@@ -70,11 +46,14 @@ class Recorder:
         """Requests to a model, whether or not they could be written."""
         self.written = 0
 
-    def tap(self, url: str, headers: Headers, body: bytes) -> "Tap":
-        """Call as a request is sent. Header names are in lower case."""
+    def tap(self, url: str, headers: Headers, body: Sequence[bytes], *, wanted: bool = True) -> "Tap":
+        """Call as a request is sent, with header names in lower case. A tap that is not wanted does nothing."""
         tap = Tap(self, url)
-        _unfinished.add(tap)
-        BACKLOG.put(partial(tap.write_request, headers, body), len(body))
+        if wanted:
+            if sum(map(len, body)) > codec.MAX_BYTES:
+                headers, body = {**headers, "content-encoding": ""}, [f"unreadable: {TOO_LONG}".encode()]
+            _unfinished.add(tap)
+            BACKLOG.put(partial(tap.write_request, headers, body), sum(map(len, body)))
         return tap
 
     def finish(self, why: str, *, unread_too: bool = True) -> None:
@@ -107,6 +86,8 @@ class Tap:
                 self._first_byte_ms = self._elapsed_ms()
             self._chunks.append(chunk)
             self.size += len(chunk)
+            if self.size > codec.MAX_BYTES:
+                self._chunks, self._encoding, self._type = [f"unreadable: {TOO_LONG}".encode()], "", ""
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -139,21 +120,22 @@ class Tap:
             return
         chunks, self._chunks = self._chunks, []
         job = partial(self._write_response, chunks, datetime.now(UTC), self._elapsed_ms(), error, if_incomplete)
-        BACKLOG.put(job, self.size)
+        BACKLOG.put(job, sum(map(len, chunks)))
 
     def _elapsed_ms(self) -> int:
         return round((time.perf_counter() - self._start) * 1000)
 
-    def write_request(self, headers: Headers, body: bytes) -> None:
+    def write_request(self, headers: Headers, body: Sequence[bytes]) -> None:
         recorder, url = self.recorder, self._url
-        text = body_text(body, headers.get("content-encoding", ""))
+        text = body_text(b"".join(body), headers.get("content-encoding", ""))
         prompt = protocols.parse_request(url, text)
         plausible = not recorder.strict or "model" in prompt.params or text.startswith("unreadable: ")
         if prompt.protocol == protocols.RAW and not (plausible and is_model_url(url)):
             return
-        about = recorder.describe(headers, prompt)
-        about["kind"] = about.get("kind") or infer_kind(prompt, url)
-        about["model"] = _model(url, prompt)
+        kind = infer_kind(prompt, url, headers)
+        about = recorder.describe(headers, prompt, kind)
+        about["kind"] = kind
+        about["model"] = model_of(url, prompt)
         about["request_id"] = f"req_{os.urandom(10).hex()}"
         about["at"] = self._at
         self._about = about
@@ -176,14 +158,6 @@ class Tap:
             usage=reply.usage,
             **self._about,
         )
-
-
-def _model(url: str, prompt: Prompt) -> dict[str, str]:
-    _, _, host, *path = url.partition("?")[0].split("/")
-    # Bedrock and Vertex name Anthropic's models in the URL alone.
-    named = [unquote(path[at + 1]).removesuffix(":rawPredict") for at, step in enumerate(path[:-1]) if "model" in step]
-    name = prompt.params.get("model") or (named[-1].removesuffix(":streamRawPredict") if named else "unknown")
-    return {"providerID": _PROVIDERS.get(host, "unknown"), "id": str(name)}
 
 
 @atexit.register

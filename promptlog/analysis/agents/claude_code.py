@@ -1,24 +1,105 @@
-"""Claude Code. It lists skills and instruction files in reminders among the messages."""
+"""Claude Code. It adds skills and instruction files to the messages: in reminders, or in a system message."""
 
+import html
 import re
 from collections.abc import Iterator
 
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+from promptlog.analysis.agents.tiling import with_context
+from promptlog.model import Message
 
-_LIST = re.compile(r"The following skills are available for use with the Skill tool:\s*((?:.+\n?)*)")
-_ENTRY = re.compile(r"^- (\S+?)(?:: (.*)|:?)$", re.MULTILINE)
-_REMINDER = re.compile(r"^<system-reminder>\s*(.*?)\s*</system-reminder>", re.DOTALL | re.MULTILINE)
+_OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
+_SKILLS = "The following skills are available"
+_LIST = re.compile(rf"^{_SKILLS}.*\n\n?((?:.+\n?)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^- (\S+?|[\w -]{1,64}?(?=: ))(?:: (.*(?:\n(?!- ).+)*)|:?)$", re.MULTILINE)
+_FILES = (
+    "Codebase and user instructions",
+    "Instruction files were re-read",
+    "Contents of ",
+    "As you answer the user's",
+)
+_PATH = r"(?:/|~|[A-Za-z]:\\|\\\\)"
+_FILE = re.compile(
+    rf"^(?:Contents of (?P<path>{_PATH}.*?)(?: \((?:user's|project|organization)[^\n]*\))?:\n\n"
+    rf"|Instructions no longer present: (?P<gone>{_PATH}.*)|# (?:currentDate|userEmail|gitStatus)\n)",
+    re.MULTILINE,
+)
+_OTHERS = {
+    "Environment": re.compile(r"# Environment\nYou have been invoked.*(?:\n.+)*"),
+    "Deferred tools": re.compile(r"The following deferred tools are now available.*(?:\n.+)*"),
+    "Subagents": re.compile(r"Available agent types for the Agent tool:(?:\n.+)*"),
+    "Date": re.compile(r"Today's date is \d.*"),
+}
+_BASE = "Base directory for this skill: "
+_COMMAND = re.compile(r"<command-name>/?(.+?)</command-name>")
+_KEPT = re.compile(r"^### Skill: (.+)\nPath: ", re.MULTILINE)
+
+
+def _skills(start: int, end: int, listing: str) -> Section:
+    found = _ENTRY.findall(listing)
+    skills = tuple(Listed(name, name, html.unescape(about.strip())) for name, about in found)
+    return Section("skills", "Skills", start, end, skills=skills)
+
+
+def _files(text: str, start: int, end: int) -> Iterator[Section]:
+    headings = list(_FILE.finditer(text, start, end))
+    for heading, stop in zip(headings, [*(heading.start() for heading in headings[1:]), end], strict=False):
+        if heading["path"]:
+            yield Section("file", heading["path"], heading.start(), stop, content=text[heading.end() : stop].rstrip())
+        elif heading["gone"]:
+            for path in re.split(rf", (?={_PATH})", heading["gone"]):
+                yield Section("file", path, at := text.index(path, heading.start()), at + len(path), "remove")
+
+
+def _reminder(text: str) -> Iterator[Section]:
+    """Nothing in one is escaped. So it is what its first line says, to its very end, whatever it quotes."""
+    end = text.rindex(_CLOSE)
+    start = end - len(text[len(_OPEN) : end].lstrip())
+    if text.startswith(_SKILLS, start):
+        return iter([_skills(0, len(text), text[start:end])])
+    name = next((name for name, pattern in _OTHERS.items() if pattern.match(text, start)), "Reminder")
+    return with_context(text, name, _files(text, start, end) if text.startswith(_FILES, start) else ())
+
+
+def _is_reminder(text: str) -> bool:
+    return text.startswith(_OPEN) and text.rstrip().endswith(_CLOSE)
 
 
 def _sections(text: str) -> Iterator[Section]:
-    for match in _LIST.finditer(text):
-        skills = tuple(Listed(name, name, description) for name, description in _ENTRY.findall(match[1]))
-        yield Section("skills", "Skills", *match.span(), skills=skills)
+    if _is_reminder(text):
+        yield from _reminder(text)
+        return
+    for match in _LIST.finditer(text) if _SKILLS in text else ():
+        if "Skill" in match[0].partition("\n")[0]:
+            yield _skills(*match.span(), match[1])
+    for name, pattern in _OTHERS.items():
+        if (found := pattern.search(text)) and text[: found.start()][-1:] in ("", "\n"):
+            yield Section("context", name, *found.span())
 
 
 def _reminders(text: str) -> Iterator[tuple[int, int, str]]:
-    for match in _REMINDER.finditer(text) if text.startswith("<system-reminder>") else ():
-        yield *match.span(), match[1]
+    if _is_reminder(text):
+        yield 0, len(text), text
+
+
+def typed(message: Message, number: int) -> bool:
+    """A user's words end their message, and Claude Code adds a line break to the reminder before them."""
+    if number < len(message.parts) - 1 or not _is_reminder(message.parts[number].text):
+        return False
+    return number == 0 or message.parts[number - 1].text.endswith(f"{_CLOSE}\n")
+
+
+def invoked(message: Message) -> Iterator[str]:
+    """A slash command is followed by its skill's text, and compaction keeps the text of those that were used."""
+    for part, following in zip(message.parts, message.parts[1:], strict=False):
+        if part.kind == "text" and following.text.startswith(_BASE):
+            yield from _COMMAND.findall(part.text)[:1]
+    for part in message.parts:
+        if (
+            part.kind == "text"
+            and "The following skills were invoked" in part.text[: None if message.role == "system" else 80]
+        ):
+            yield from _KEPT.findall(part.text)
 
 
 DIALECT = Dialect(_sections, _reminders, ("This session is being continued from a previous conversation",))

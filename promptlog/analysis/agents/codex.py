@@ -1,18 +1,78 @@
-"""Codex. It lists skills in a developer message."""
+"""Codex. It lists skills in a developer message and gives AGENTS.md as a user's; a change sends either anew."""
 
 import re
 from collections.abc import Iterator
 
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+from promptlog.analysis.agents.tiling import with_context
+from promptlog.model import Message
 
-_LIST = re.compile(r"### Available skills\n+((?:- .*\n?)*)")
-_ENTRY = re.compile(r"^- (\S+?):? (?:(.*) )?\(file: (.*)\)$", re.MULTILINE)
+_LIST = re.compile(r"<skills_instructions>(?s:.*?)(?:^</skills_instructions>|\Z)", re.MULTILINE)
+_ENTRIES = re.compile(r"^### Available skills\n+((?:.+\n?)*?)(?=^#|^<|^$)", re.MULTILINE)
+_ENTRY = re.compile(r"^- (.+?): (?:(.*) )?\((file|[a-z]+ (?:package|resource)): (.*)\)$", re.MULTILINE)
+_ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
+_NONE_LEFT = re.compile(r"^(?:No host skills are currently available|Host skills are not listed)", re.MULTILINE)
+_AGENTS = re.compile(
+    r"# AGENTS\.md instructions(?: for (?P<folder>.*))?\n\n<INSTRUCTIONS>\n"
+    r"(?P<notice>These AGENTS\.md instructions replace all previously provided AGENTS\.md instructions\.\n\n"
+    r"|The previously provided AGENTS\.md instructions no longer apply\.)?"
+)
+_AGENTS_END = "\n</INSTRUCTIONS>"
+_PROJECT = "\n\n--- project-doc ---\n\n"
+_CONTEXT = {"<environment_context>": "Environment", "<permissions instructions>": "Permissions"}
+_INVOKED = re.compile(r"<skill>\n<name>(.+)</name>\n<path>")
+
+
+def _skills(text: str) -> Iterator[Section]:
+    for match in _LIST.finditer(text):
+        roots = dict(_ROOT.findall(match[0]))
+        rows = _ENTRY.findall(listing[1]) if (listing := _ENTRIES.search(match[0] + "\n")) else []
+        skills = tuple(Listed(name, name, about, _expanded(path, roots)) for name, about, _, path in rows)
+        # The list of skills on disk is always whole. Those from elsewhere come in lists of their own.
+        whole = any(row[2] == "file" for row in rows) or (not rows and _NONE_LEFT.search(match[0]))
+        yield Section("skills", "Skills", *match.span(), "clear" if whole else "add", skills)
+
+
+def _expanded(path: str, roots: dict[str, str]) -> str:
+    root, slash, rest = path.partition("/")
+    return roots.get(root, root) + slash + rest
+
+
+def _files(text: str, heading: re.Match[str]) -> Iterator[Section]:
+    """It names no files: the user's comes first, then those from the project's root down, run together."""
+    start, end = heading.end(), text.rindex(_AGENTS_END)
+    if heading["notice"]:
+        yield Section("file", "", *heading.span("notice"), "clear")
+    if (split := text.find(_PROJECT, start, end)) >= 0:
+        yield Section("file", "~/.codex/AGENTS.md", start, split + len(_PROJECT), content=text[start:split])
+        start = split + len(_PROJECT)
+    if start < end:
+        name = f"{heading['folder']}/AGENTS.md" if heading["folder"] else "~/.codex/AGENTS.md"
+        yield Section("file", name, start, end, content=text[start:end])
+
+
+def _agents_heading(text: str) -> re.Match[str] | None:
+    return _AGENTS.match(text) if text.rstrip().endswith(_AGENTS_END) else None
 
 
 def _sections(text: str) -> Iterator[Section]:
-    for match in _LIST.finditer(text):
-        skills = tuple(Listed(name, name, about, path) for name, about, path in _ENTRY.findall(match[1]))
-        yield Section("skills", "Skills", *match.span(), skills=skills)
+    if heading := _agents_heading(text):
+        return with_context(text, "AGENTS.md heading", _files(text, heading))
+    name = next(
+        (name for tag, name in _CONTEXT.items() if text.startswith(tag) and text.rstrip().endswith("</" + tag[1:])), ""
+    )
+    return with_context(text, name) if name else _skills(text)
 
 
-DIALECT = Dialect(_sections, summary_openings=("Another language model started to solve this problem",))
+def _inserted(text: str) -> Iterator[tuple[int, int, str]]:
+    if _agents_heading(text) or (text.startswith("<environment_context>") and text.endswith("</environment_context>")):
+        yield 0, len(text), text
+
+
+def invoked(message: Message) -> Iterator[str]:
+    """`$name` in a prompt is followed by a message with that skill's text."""
+    return (found[1] for part in message.parts if part.kind == "text" and (found := _INVOKED.match(part.text)))
+
+
+_SUMMARIES = ("Another language model started to solve this problem", '{"type":"compaction",')
+DIALECT = Dialect(_sections, _inserted, _SUMMARIES)

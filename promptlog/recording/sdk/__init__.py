@@ -77,5 +77,5 @@ class capture:
     async def __aexit__(self, *_: object) -> None:
         self.__exit__()
 
-    def _describe(self, headers: Headers, prompt: Prompt) -> About:
+    def _describe(self, headers: Headers, prompt: Prompt, kind: str) -> About:
         return self._about.copy()

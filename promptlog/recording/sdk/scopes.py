@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptlog.protocols.credentials import mask_url
+from promptlog.protocols.endpoints import is_model_url
 from promptlog.recording.logger import About
-from promptlog.recording.recorder import BACKLOG, Headers, Recorder, Tap, is_model_url
+from promptlog.recording.recorder import BACKLOG, Headers, Recorder, Tap
 from promptlog.recording.sdk.patches import Hook, Method
 
 
@@ -70,7 +71,7 @@ def start_tap(method: str, url: str, read: Callable[[], tuple[Headers, bytes | N
         if recorder := recorder_for(method, url):
             headers, body = read()
             if body is not None:
-                return recorder.tap(url, headers, body)
+                return recorder.tap(url, headers, [body])
             report(url, "with a streamed body, which capture() cannot read; use `promptlog run` instead")
     except Exception as error:
         report(url, f"in a way that capture() cannot read ({type(error).__name__})")

@@ -1,0 +1,36 @@
+"""Gemini CLI. The user's GEMINI.md ends the system prompt, and the project's is in the first message.
+
+Its skills are an `<available_skills>` list, which xml_skills reads.
+"""
+
+import re
+from collections.abc import Iterator
+
+from promptlog.analysis.agents.dialect import Dialect, Section
+from promptlog.analysis.agents.tiling import with_context
+
+_FILE = re.compile(r"--- Context from: (.+) ---\n")
+_INSERTED = ("<session_context>", "\n<loaded_context>\n")
+
+
+def _files(text: str) -> Iterator[Section]:
+    position = 0
+    while heading := _FILE.search(text, position):
+        # The last one, since a file may quote its own end.
+        ending = f"\n--- End of Context from: {heading[1]} ---"
+        if (end := text.rfind(ending, heading.end() - 1)) < 0:
+            return
+        position = end + len(ending)
+        yield Section("file", heading[1], heading.start(), position, content=text[heading.end() : end])
+
+
+def _sections(text: str) -> Iterator[Section]:
+    return with_context(text, "Session context", _files(text)) if text.startswith(_INSERTED) else _files(text)
+
+
+def _inserted(text: str) -> Iterator[tuple[int, int, str]]:
+    if text.startswith(_INSERTED) and text.rstrip().endswith("_context>"):
+        yield 0, len(text), text
+
+
+DIALECT = Dialect(_sections, _inserted, ("<state_snapshot>",))

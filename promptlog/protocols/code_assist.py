@@ -1,0 +1,28 @@
+"""Google's Code Assist, which Gemini CLI uses when signed in with Google: Gemini's protocol in an envelope."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from promptlog.model import Message, Prompt, Reply
+from promptlog.protocols import gemini, shapes
+from promptlog.protocols.shapes import Object, obj, objects
+
+_INNER = gemini.PROTOCOL
+
+
+def _prompt(body: Object, url: str, _: Sequence[Message]) -> Prompt:
+    request = obj(body.get("request"))
+    prompt = _INNER.prompt(request, url, [_INNER.message(item) for item in objects(request.get("contents"))])
+    return replace(prompt, params={**shapes.without(body, "request"), **prompt.params})
+
+
+def _reply(events: list[Object]) -> Reply:
+    return _INNER.reply([obj(event.get("response")) or event for event in events])
+
+
+def _fits(body: Object) -> bool:
+    return _INNER.fits(obj(body.get("request")))
+
+
+_PATHS = tuple(f"/v1internal{path}" for path in _INNER.paths)
+PROTOCOL = replace(_INNER, paths=_PATHS, fits=_fits, prompt=_prompt, reply=_reply)

@@ -1,0 +1,49 @@
+"""A company's HTTPS proxy, as a mock. Every tunnel ends at a mock provider that has a certificate for the host."""
+
+import ssl
+import threading
+from contextlib import suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+
+import trustme
+
+
+class Gateway(ThreadingTCPServer):
+    """`env` points a program at it and makes it trust its certificates; `hosts` are those that were asked for."""
+
+    daemon_threads = True
+
+    def __init__(self, provider, listener, folder):
+        super().__init__(("127.0.0.1", 0), _Tunnel, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.provider, self.hosts = listener, provider, []
+        self.authority = trustme.CA()
+        self.authority.cert_pem.write_to_path(folder / "ca.pem")
+        self.env = {
+            "HTTPS_PROXY": f"http://127.0.0.1:{listener.getsockname()[1]}",
+            **dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(folder / "ca.pem")),
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Tunnel(BaseRequestHandler):
+    def handle(self):
+        # Agents also post telemetry, which the mock provider cannot read.
+        with suppress(OSError, ValueError, AttributeError):
+            with self.request.makefile("rb", 0) as lines:
+                host = lines.readline().split()[1].decode().rpartition(":")[0]
+                while lines.readline().strip():
+                    pass
+            self.server.hosts.append(host)
+            self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.server.authority.issue_cert(host).configure_cert(context)
+            with context.wrap_socket(self.request, server_side=True) as inner:
+                self.server.provider.finish_request(inner, self.client_address)
