@@ -47,7 +47,7 @@ GROUPS = {
         _key("ctrl+f", "find", "Find in the pane"),
         _key("n", "find_again(1)", "Next match"),
         _key("N", "find_again(-1)", "Previous match"),
-        _key("a", "unfold", "Unfold or fold everything"),
+        _key("a", "unfold", "Fold or unfold everything"),
         _key("v", "view", "Switch between sent and assembled"),
         _key("x", "exact", "Raw body: pretty or exact"),
         _key("z", "zoom", "Zoom the pane"),

@@ -85,12 +85,12 @@ def _causes(earlier: Request, request: Request, diff: Diff, before: Usage) -> It
     if 0 <= idle * 1000 < (earlier.outcome.first_byte_ms or 0):
         yield Miss("parallel", "it was sent before the previous request had been answered, and so cached")
     if changed := [found.name for found in diff.within("params") if found.name in _ROUTING]:
-        yield Miss("setting", f"{changed[0]} changed")
+        yield Miss("changed-setting", f"{changed[0]} changed")
     if explicit and sum(len(m.parts) for m in diff.b.messages[len(diff.a.messages) :]) > _LOOKBACK_BLOCKS:
         yield Miss("many-blocks", f"more than {_LOOKBACK_BLOCKS} blocks were added since the last cache entry")
     if explicit and bool(media_in(diff.a)) != bool(media_in(diff.b)):
-        yield Miss("image", "the first image entered the conversation")
-    yield Miss("provider", "the provider evicted the prefix, routed the request elsewhere, or does not cache")
+        yield Miss("first-image", "the first image entered the conversation")
+    yield Miss("evicted", "the provider evicted the prefix, routed the request elsewhere, or does not cache")
 
 
 def _lifetime(settings: list[object], diff: Diff) -> int:

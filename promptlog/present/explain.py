@@ -17,7 +17,7 @@ from promptlog.present.safe import one_line
 _BAR = 20
 _NAME = 28
 _LARGEST = 8
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆▇"
 _SHARE_TONES: dict[str, Tone] = {
     "agent": "accent",
     "skills": "assistant",
@@ -133,8 +133,9 @@ def _share(share: Share, context: Context, depth: int) -> Fold:
         (amount, ""),
         (f"  {remark}", "dim"),
     )
-    key = f"share {share.name}" if share.items else ""
-    return Fold(key, title, depth=depth, shut=bool(share.items) and share.kind == "tools", target=share.place)
+    return Fold(
+        f"share {share.name}", title, depth=depth, shut=bool(share.items) and share.kind == "tools", target=share.place
+    )
 
 
 def _context(explanation: Explanation) -> Iterator[Fold]:

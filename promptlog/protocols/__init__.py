@@ -4,12 +4,19 @@ from collections.abc import Sequence
 
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Json, Message, Part, Prompt, Reply
-from promptlog.protocols import anthropic, bedrock, chat, gemini, responses, shapes
+from promptlog.protocols import anthropic, bedrock, chat, code_assist, gemini, responses, shapes
 from promptlog.protocols.events import split_events
 from promptlog.protocols.shapes import Protocol
 
 # When the URL does not tell, the first whose shape fits wins; chat fits the most.
-PROTOCOLS = (gemini.PROTOCOL, responses.PROTOCOL, bedrock.PROTOCOL, anthropic.PROTOCOL, chat.PROTOCOL)
+PROTOCOLS = (
+    code_assist.PROTOCOL,
+    gemini.PROTOCOL,
+    responses.PROTOCOL,
+    bedrock.PROTOCOL,
+    anthropic.PROTOCOL,
+    chat.PROTOCOL,
+)
 RAW = "raw"
 
 

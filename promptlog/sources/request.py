@@ -143,10 +143,10 @@ class Request:
         if record is None:
             raise Unreadable(f"request {self.ref} has no {'http' if view == 'sent' else 'assembled'} record")
         prompt = self._reader.read(record)
-        if view == "sent" and self.assembled and _lookalikes(prompt):
-            return replace(
-                prompt, typed=_lookalikes(assembled) if (assembled := self.optional("assembled")) else prompt.typed
-            )
+        if self.assembled and _lookalikes(prompt):
+            # Nothing is wrapped yet in the assembled record, so whatever looks like an update there is a user's.
+            assembled = prompt if view == "assembled" else self.optional("assembled")
+            return replace(prompt, typed=_lookalikes(assembled)) if assembled else prompt
         return prompt
 
     def optional(self, view: View) -> Prompt | None:

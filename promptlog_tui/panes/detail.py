@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual.content import Content
 from textual.message import Message
+from textual.timer import Timer
 from textual.worker import get_current_worker
 
 from promptlog.analysis.explain import Explanation
@@ -32,6 +33,7 @@ class Detail(Document):
         self._tabs = tabs
         self._positions = {tab: Position() for tab in TABS}
         self._bound_for: Place | None = None
+        self._overdue: Timer | None = None
 
     def open(self, explanation: Explanation, tab: str | None = None, place: Place | None = None) -> None:
         self.explanation, self.tab, self._bound_for = explanation, tab or self.tab, place
@@ -42,9 +44,9 @@ class Detail(Document):
             if not get_current_worker().is_cancelled:
                 self.post_message(self.Built(explanation, tab, page))
 
-        worker = self.run_worker(build, thread=True, exclusive=True, group="page")
+        self.run_worker(build, thread=True, exclusive=True, group="page")
         # The last request's text must not stand under this one's name for long.
-        self.set_timer(0.2, lambda: self.say([paragraph("Reading…")]) if worker.is_running else None)
+        self._overdue = self._overdue or self.set_timer(0.2, lambda: self.say([paragraph("Reading…")]))
 
     def close(self, folds: Sequence[Fold]) -> None:
         """There is no request to show."""
@@ -52,6 +54,7 @@ class Detail(Document):
         self.say(folds)
 
     def say(self, folds: Sequence[Fold]) -> None:
+        self._stop_waiting()
         self.page = None
         self.border_title = self.border_subtitle = None
         self.show(folds)
@@ -60,6 +63,7 @@ class Detail(Document):
     def on_detail_built(self, built: Built) -> None:
         if built.explanation is not self.explanation or built.tab != self.tab:
             return
+        self._stop_waiting()
         self.page, request = built.page, built.explanation.request
         self.show(built.page.folds, self._positions[built.tab])
         if self._bound_for:
@@ -67,6 +71,11 @@ class Detail(Document):
         self.border_title = Content(one_line(f"{request.ref} · {request.session_id}"))
         self.border_subtitle = Content(one_line("; ".join(built.page.notes))) if built.page.notes else None
         self._show_tabs()
+
+    def _stop_waiting(self) -> None:
+        if self._overdue:
+            self._overdue.stop()
+        self._overdue = None
 
     def _show_tabs(self) -> None:
         counts = self.page.counts if self.page else {}

@@ -20,15 +20,15 @@ from promptlog_tui.widgets.rows import Rows
 _COLUMNS = (
     ("#", 4, 0),
     ("time", 8, 0),
-    ("kind", 10, 66),
-    ("agent", 8, 94),
-    ("status", 6, 76),
-    ("took", 6, 84),
-    ("context", 9, 0),
+    ("kind", 10, 72),
+    ("agent", 8, 98),
+    ("http", 4, 60),
+    ("took", 5, 60),
+    ("context", 8, 0),
     ("cache", 5, 0),
 )
-_RIGHT = {"#", "status", "took", "context", "cache"}
-_NEED_A_RESPONSE = {"status", "took", "cache"}
+_RIGHT = {"#", "http", "took", "context", "cache"}
+_NEED_A_RESPONSE = {"http", "took", "cache"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +100,7 @@ class RequestList(Rows):
             text, tone = cells.get(name, ("", ""))
             spans += [
                 *fit([(text.rjust(size) if name in _RIGHT else text, tone)], size),
-                ("  " if width >= 66 else " ", ""),
+                ("  " if width >= 110 else " ", ""),
             ]
         return fit([*spans, *ending], width)
 
@@ -118,18 +118,18 @@ class RequestList(Rows):
             self._want(request)
         if digest is None:
             return cells, [("…", "faint")]
-        cells["status"] = (digest.status, "bad strong" if digest.error else "dim")
+        cells["http"] = (digest.status.replace("error", "err"), "bad strong" if digest.error else "dim")
         if size := digest.size:
             self._peak = max(self._peak, size.tokens)
             amount = "~" * (not size.reported) + units.compact(size.tokens)
-            cells["context"] = (f"{level(0.99 * size.tokens / self._peak)} {amount:>7}", "")
+            cells["context"] = (f"{level(0.99 * size.tokens / self._peak)} {amount:>6}", "accent")
             if size.cache_share is not None:
                 cells["cache"] = (
                     f"{size.cache_share:.0%}",
                     "warn" if digest.missed else "good" if size.cache_share else "dim",
                 )
         ending: list[Span] = [(f"{request.kind}: ", "key")] * (side and "kind" not in shown and request.kind != "title")
-        ending += [("✗ " + f"{digest.status} " * ("status" not in shown), "bad strong")] * bool(digest.error)
+        ending += [("✗ " + f"{digest.status} " * ("http" not in shown), "bad strong")] * bool(digest.error)
         routine = digest.summary.endswith(("message", "messages")) and " · " not in digest.summary
         ending.append(
             ("↯ " + digest.summary, "warn") if digest.missed else (digest.summary, "dim" if routine or side else "")

@@ -109,7 +109,7 @@ class Document(LazyRows[Row]):
 
     def toggle_all(self) -> None:
         indexes = range(len(self.outline.folds))
-        shut = not any(map(self.outline.is_shut, indexes))
+        shut = any(self.outline.can_fold(i) and not self.outline.is_shut(i) for i in indexes)
         for index in indexes:
             self.outline.set_shut(index, shut)
         if self.rows:

@@ -11,7 +11,7 @@ async def settle(pilot):
     """Wait until no worker runs and no message is in flight."""
     for _ in range(3):
         await pilot.pause()
-        while any(not worker.is_finished for worker in pilot.app.workers):
+        while pilot.app.is_running and any(not worker.is_finished for worker in pilot.app.workers):
             await pilot.pause()
     await pilot.pause()
 

@@ -17,6 +17,7 @@ URLS = {
     "bedrock": "https://bedrock-runtime.us-east-1.amazonaws.com/model/{}/converse",
 }
 START = datetime(2026, 9, 25, 14, 2, tzinfo=UTC)
+HOSTILE = "[/etc/passwd] [red]x \x1b[31m \x1b]52;c;eA==\x07 \x9b \u202e \x00 \r"
 MARKER = {"cache_control": {"type": "ephemeral"}}
 
 

@@ -97,11 +97,13 @@ def _files(text: str, environment: Section | None) -> Iterator[Section]:
     )
     # Files are set apart by a blank line, and those of a system prompt hold no updates, whatever they quote.
     headings = found[:1] + [match for match in found[1:] if text.endswith("\n\n", 0, match.start())]
-    if headings and headings[0][0].startswith("Instructions from"):
-        headings = [match for match in headings if match[0].startswith("Instructions from")]
     if not headings:
         return
-    last = _end_of_files(text, headings[0].start(), headings[-1].start(), environment)
+    if headings[0][0].startswith("Instructions from"):
+        headings = [match for match in headings if match[0].startswith("Instructions from")]
+        last = _end_of_files(text, headings[0].start(), headings[-1].start(), environment)
+    else:  # In an update, only the date and environment can follow.
+        last = environment.start if environment and environment.end == len(text) else len(text)
     for match, end in zip(headings, [*(match.start() for match in headings[1:]), last], strict=True):
         content = text[match.end() : end] if end == len(text) else text[match.end() : end].removesuffix("\n\n")
         if match["whole"]:

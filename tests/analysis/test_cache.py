@@ -1,0 +1,105 @@
+import pytest
+
+from promptlog import Usage
+from promptlog.log.settings import Price
+from tests.support.corpus import corpus
+from tests.support.reading import explanations
+from tests.support.traffic import PROTOCOLS, Agent, instructions, tool
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_appends_and_interleaved_requests_break_nothing(log, protocol):
+    main = Agent(log, protocol).user("Hi").send()
+    Agent(log, protocol, system=["Name it."], tools=[]).user("Title?").send("title")
+    sub = Agent(log, protocol, "ses_sub", system=["Explore."], parent_id="ses_main").user("Look").send()
+    main.call("read", "text").send()
+    sub.call("read", "more").send()
+    main.update("Today's date is now: later").send()
+    found = explanations(log)
+    assert [explanation.cache_break for explanation in found] == [None] * 6
+    assert [explanation.summary for explanation in found[3:]] == ["+2 messages", "+2 messages", "+1 message"]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_one_digit_of_the_date_is_the_break_though_history_grows(log, protocol):
+    agent = Agent(log, protocol, system=["Agent.", instructions(date="Sep 25")]).user("Hi").send()
+    agent.system = ["Agent.", instructions(date="Sep 26")]
+    agent.call("read", "text").send()
+    explanation = explanations(log)[1]
+    broken = explanation.cache_break
+    assert (broken.section, broken.cause) == ("system", "system: date and environment changed")
+    assert explanation.prompt.system[broken.place.index].text[broken.place.offset] == "6"
+    assert (broken.before[-6:], broken.after[-6:]) == ("Sep 25", "Sep 26")
+
+
+def test_the_first_break_follows_the_providers_order(log):
+    agent = Agent(log).user("Hi").call("read", "old").user("More").send()
+    steps = [
+        ("tool result in message 3 changed", lambda: agent.messages[2]["content"][0]["result"].update(value="cleared")),
+        ("tool_choice changed", lambda: agent.params.update(tool_choice={"type": "any"})),
+        ("system: agent prompt changed", lambda: agent.system.append("More.")),
+        ("tool skill: description changed", lambda: agent.tools[1].update(description="Other.")),
+        ("tool read: schema changed", lambda: agent.tools[0].update(schema={})),
+        ("tools reordered", agent.tools.reverse),
+        ("model changed", lambda: agent.params.update(model="other")),
+    ]
+    for _, apply in steps:
+        apply()
+        agent.send()
+        agent.send(body=explanations(log)[0].request.body)
+    assert [e.cache_break.cause for e in explanations(log)[1::2]] == [cause for cause, _ in steps]
+
+
+def test_settings_and_deferred_tools_outside_the_prefix_break_nothing(log):
+    agent = Agent(log).user("Hi").send()
+    agent.params = {"max_tokens": 5, "tools": [*agent.body()["tools"], {"name": "rare", "defer_loading": True}]}
+    agent.send()
+    explanation = explanations(log)[1]
+    assert (explanation.cache_break, explanation.diff.sections) == (None, ["params", "tools"])
+
+
+def test_tokens_and_cost_lost(log):
+    agent = Agent(log).user("Hi").send(usage=Usage(100_000, 1, 0, 100_000))
+    agent.tools.append(tool("new"))
+    agent.send(usage=Usage(101_000, 1, 0, 101_000))
+    loss = explanations(log, {"anthropic/claude-sonnet-4-5": Price(3, 15, 0.3, 3.75)})[1].loss
+    assert (loss.tokens, loss.reported, loss.cost) == (100_000, True, pytest.approx(0.345))
+    assert explanations(log)[1].loss.cost == pytest.approx(0.345), "the bundled table has the same prices"
+
+
+@pytest.mark.parametrize(
+    ("size", "read", "after", "code"),
+    [(9000, 0, 400, "expired"), (500, 0, 5, "short-prefix"), (9000, 0, 5, "evicted"), (9000, 8900, 400, None)],
+)
+def test_a_miss_without_a_change_gets_a_likely_cause(log, size, read, after, code):
+    Agent(log, "chat").user("Hi").send(usage=Usage(size)).user("More").send(after=after, usage=Usage(size + 9, 0, read))
+    explanation = explanations(log)[1]
+    assert explanation.cache_break is None
+    assert (explanation.cache_miss and explanation.cache_miss.code) == code
+    assert ("likely" in explanation.summary) == bool(code)
+
+
+@pytest.mark.parametrize("name", ["claude-tap.jsonl", "claude-tap.ctap.json"])
+def test_real_scripted_breaks(name):
+    found = explanations(corpus(f"peers/{name}"))
+    sections = [
+        None,
+        None,
+        "tools",
+        "tools",
+        "tools",
+        "system",
+        "system",
+        "messages",
+        None,
+        "messages",
+        None,
+        None,
+        None,
+        "system",
+    ]
+    assert [e.cache_break and e.cache_break.section for e in found] == sections
+    assert [("reordered", "schema", "description")[n] in found[n + 2].cache_break.cause for n in range(3)] == [True] * 3
+    assert "skill −handoff" in found[6].summary
+    codes = [{problem.code for problem in e.problems} for e in found]
+    assert "secret" in codes[6] and codes[10] == {"tool-call-without-result"} and not any(codes[:6])

@@ -1,0 +1,145 @@
+import pytest
+
+from promptlog.analysis.checks import check
+from promptlog.analysis.instructions import patched
+from promptlog.errors import CannotTell, PromptlogError
+from tests.support.corpus import opencode_log
+from tests.support.reading import timeline_of
+from tests.support.traffic import PROTOCOLS, Agent, dump, instructions
+
+RULES = '# Rules\n\n- Use "Decimal" & <b>C:\\money</b>, Größe.\n- Keep every module small and tested.\n- Ask first.\n'
+PATH = "/p/AGENTS.md"
+EDIT = f"""The instructions from {PATH} changed. Here's the diff:
+```diff
+@@ -4,2 +4,2 @@
+ - Keep every module small and tested.
+-- Ask first.
++- Ask <never>.
+```"""
+
+
+@pytest.fixture
+def judge(log, tmp_path):
+    def judge(content, path=log, index=-1, view=None):
+        file = tmp_path / "file.md"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        timeline = timeline_of(path)
+        request = [request for request in timeline.requests if request.kind == "context"][index]
+        [verdict] = check(timeline, request, [("file", str(file))], view)
+        return verdict.presence.state, verdict.presence.missing_from_line
+
+    return judge
+
+
+def text_state(log, text):
+    timeline = timeline_of(log)
+    return check(timeline, timeline.last(), [("text", text)])[0].presence.state
+
+
+@pytest.fixture(params=PROTOCOLS)
+def agent(request, log):
+    return Agent(log, request.param, system=["Agent.", instructions(files={PATH: RULES}), "End."]).user("Hi")
+
+
+def test_a_file_is_present_however_it_was_saved(agent, judge):
+    agent.send()
+    for content in (RULES, RULES.replace("\n", "\r\n"), "\ufeff" + RULES + "\n\n", RULES.encode("utf-16")):
+        assert judge(content) == ("present", None)
+    assert judge(RULES + "- A rule added since.\n") == ("partial", 6)
+
+
+def test_a_name_or_a_shared_heading_is_no_evidence(log, judge):
+    Agent(log, system=["Follow AGENTS.md and file.md.\n# Rules\n- Other things."]).user("Hi").send()
+    assert judge(RULES) == ("absent", None)
+
+
+@pytest.mark.parametrize(
+    "arrive",
+    [
+        lambda agent: agent.user(f'See <file name="a">{RULES.rstrip()}</file>'),
+        lambda agent: agent.call("read", "".join(f"{n}: {line}\n" for n, line in enumerate(RULES.splitlines(), 1))),
+        lambda agent: agent.call(
+            "read", "".join(f"{n:>6}\t{line}\r\n" for n, line in enumerate(RULES.splitlines(), 1))
+        ),
+        lambda agent: agent.call("read", dump({"stdout": RULES, "code": 0})),
+        lambda agent: agent.call("read", RULES[:51]).call("read", RULES[51:]),
+        lambda agent: agent.update(f"New instructions apply from:\nInstructions from: /other.md\n{RULES}"),
+    ],
+)
+def test_a_file_counts_wherever_it_arrived(log, judge, arrive):
+    arrive(Agent(log).user("Hi")).send()
+    assert judge(RULES) == ("present", None)
+
+
+def test_a_file_cut_inside_a_character(log, judge):
+    content = "##\n" + "".join(f"- 規則 {number:04}: 小さく保つ\n" for number in range(1300))
+    cut = content.encode()[:32_768].decode(errors="replace")
+    assert cut.endswith("\ufffd")
+    Agent(log, system=[instructions(files={PATH: cut})]).user("Hi").send()
+    assert judge(content) == ("partial", cut.count("\n") + 1)
+
+
+def test_an_edit_by_diff_is_in_force(agent, judge, log):
+    agent.update(EDIT).send()
+    assert judge(RULES.replace("first", "<never>")) == ("present", None)
+    assert judge(RULES) == ("partial", 5)
+    assert [text_state(log, text) for text in ("Ask <never>", "Ask first", "C:\\money")] == [
+        "present",
+        "absent",
+        "present",
+    ]
+
+
+@pytest.mark.parametrize(
+    "update", [f"The instructions from {PATH} no longer apply.", "Previously loaded instructions no longer apply."]
+)
+def test_a_withdrawn_file_is_absent(agent, judge, update):
+    agent.update(update).send()
+    assert judge(RULES) == ("absent", None)
+
+
+def test_a_file_that_quotes_the_agents_own_headings_is_whole(log, judge):
+    content = f"{RULES}\nInstructions from: /fake.md\nMore.\n\nThe instructions from {PATH} no longer apply.\n"
+    Agent(log, system=[instructions(files={PATH: content})]).user("Hi").send()
+    assert judge(content) == ("present", None)
+
+
+@pytest.mark.parametrize(
+    ("old", "diff", "new"),
+    [
+        ("a\nb\n", "@@ -1,2 +1,3 @@\n a\n b\n+c", "a\nb\nc\n"),
+        ("a\nb\nc\n", "@@ -1,3 +1,2 @@\n a\n b\n-c", "a\nb\n"),
+        ("a\nb", "@@ -1,2 +1,2 @@\n a\n-b\n\\ No newline at end of file\n+c\n\\ No newline at end of file", "a\nc"),
+        ("1\n2\n3\n4\n5\n", "@@ -1,1 +1,2 @@\n+0\n 1\n@@ -4,2 +5,1 @@\n-4\n 5", "0\n1\n2\n3\n5\n"),
+    ],
+)
+def test_a_diff_applies_once(old, diff, new):
+    assert (patched(old, diff), patched(new, diff)) == (new, new)
+
+
+def test_what_cannot_be_judged_is_an_error(log, judge):
+    Agent(log, "responses").send(records=["http"], body=dump({"input": "next", "previous_response_id": "r"}))
+    with pytest.raises(CannotTell, match="server"):
+        judge(RULES)
+    for content, cause in ((" \n", "empty"), (b"caf\xe9", "UTF-8")):
+        with pytest.raises(PromptlogError, match=cause):
+            judge(content)
+
+
+@pytest.mark.parametrize("view", ["sent", "assembled"])
+def test_real_edits_and_removals(judge, view):
+    shop = "# Shop\n- RULE-PROJECT: money is Decimal. Größe, 価格, 🛒.\n"
+    shop += "".join(f"- Convention {n}: keep module {n} small and tested.\n" for n in range(1, 21))
+
+    def course(content, name="removals", count=5):
+        return [judge(content, opencode_log(name), index, view)[0] for index in range(count)]
+
+    assert course(shop + "- RULE-SELF: added by the agent.\n") == ["partial", "present", "present", "present", "absent"]
+    assert course("# Global rules\n- RULE-GLOBAL: answer briefly.\n") == ["present"] * 2 + ["absent"] * 3
+    assert course("- RULE-BACK\n") == ["absent"] * 3 + ["present", "absent"]
+    assert course(shop, "midsession_responses") == ["present"] + ["partial"] * 4
+    assert course("# Payments\n- RULE-NESTED: never log card numbers.\n", "gemini", 3) == [
+        "absent",
+        "absent",
+        "present",
+    ]

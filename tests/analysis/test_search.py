@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from promptlog.analysis import patterns
+from promptlog.analysis.patterns import Pattern
+from promptlog.analysis.search import Search
+from promptlog.errors import PromptlogError
+from tests.support.corpus import opencode_log, records_of
+from tests.support.reading import timeline_of
+from tests.support.traffic import PROTOCOLS, Agent, dump
+
+NEEDLE = 'guard("C:\\ledger") Größe'
+
+
+def hits(log, query, **options):
+    found = Search(Pattern(query, **options)).through(timeline_of(log).requests)
+    return [(hit.request.number, hit.where) for hit in found]
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_decoded_text_is_found_once_where_it_entered(log, protocol, escaped):
+    agent = Agent(log, protocol, system=["One.", "Rule: 日本語", "Three."]).user("Hi").send()
+    agent.call("read", f"a\n{NEEDLE}\nb").send().call("read", "ok", path=f"<{NEEDLE}>").send()
+    agent.update("<id>deploy</id>").send().user("More").send()
+    if escaped:
+        log.write_text("".join(json.dumps(record) + "\n" for record in records_of(log)))
+    assert hits(log, NEEDLE) == [(2, "message 3: tool result"), (3, "message 4: tool call")]
+    assert hits(log, r'guard\(".:\\L\w+', is_regex=True, ignore_case=True) == hits(log, NEEDLE)
+    assert hits(log, NEEDLE.upper().replace("SS", "ß"), ignore_case=True) == hits(log, NEEDLE)
+    assert hits(log, "日本") == [(1, "system: agent prompt")]
+    assert [number for number, _ in hits(log, "<id>deploy")] == [4]
+    assert hits(log, "The skill tool") == [(1, "tool skill")]
+    assert hits(log, 'ledger") größe') == []
+
+
+def test_a_reply_is_searched_across_its_chunks_and_is_not_found_again_in_the_history(log):
+    stream = "".join(f"data: {dump({'choices': [{'delta': {'content': text}}]})}\n\n" for text in ("nee", "dle"))
+    Agent(log, "chat").user("Hi").send(reply=stream).add("assistant", "needle").send()
+    assert hits(log, "needle") == [(1, "response")]
+
+
+def test_text_that_was_never_sent_is_found(log):
+    agent = Agent(log).user("Hi")
+    body = dump(agent.body())
+    agent.user("dropped").send(body=body)
+    [hit] = Search(Pattern("dropped")).through(timeline_of(log).requests)
+    assert hit.view == "assembled"
+
+
+def test_a_runaway_regex_is_stopped(log, monkeypatch):
+    monkeypatch.setattr(patterns, "REGEX_SECONDS", 0.05)
+    Agent(log).user("a" * 60 + "!").send()
+    with pytest.raises(PromptlogError, match="stopped after"):
+        hits(log, "(a|aa)+$", is_regex=True)
+
+
+@pytest.mark.parametrize("query", ["(", "(((a{999}){999}){999}){999}", ""])
+def test_a_bad_pattern_is_refused(query):
+    with pytest.raises(PromptlogError):
+        Pattern(query, is_regex=True)
+
+
+@pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini", "websocket"])
+def test_real_logs(name):
+    assert [where for _, where in hits(opencode_log(name), "Größe, 価格, 🛒")] == ["system: shop/AGENTS.md"]
+    assert len(hits(opencode_log(name), "RULE-NESTED")) == len(hits(opencode_log(name), "File not found")) == 1

@@ -1,0 +1,76 @@
+import pytest
+
+from promptlog import Usage
+from promptlog.analysis.cost import Pricer
+from promptlog.analysis.stats import totals
+from promptlog.log.settings import Price
+from tests.support.reading import timeline_of
+from tests.support.traffic import Agent
+
+MILLION = Usage(1_000_000)
+
+
+def groups(log, by):
+    timeline = timeline_of(log)
+    return {group.key: group for group in totals(timeline, timeline.requests, by, Pricer({}))}
+
+
+def test_subagents_count_towards_their_parent_once(log):
+    for session, parent in (("a", None), ("b", "a"), ("c", "b"), ("d", None)):
+        Agent(log, session=session, parent_id=parent).user("Hi").send(usage=Usage(10, 2, cost=0.5), duration_ms=100)
+    found = groups(log, "session")
+    assert [(g.key, g.requests, g.tokens["input"], g.cost, g.duration_ms) for g in found.values()] == [
+        ("a", 3, 30, 1.5, 300),
+        ("d", 1, 10, 0.5, 100),
+    ]
+
+
+def test_each_grouping(log):
+    Agent(log).user("Hi").send(status=400).send("title", after=86_400)
+    other = Agent(log, "chat", agent="plan").user("Hi").call("read", "x")
+    other.params = {"reasoning_effort": "high"}
+    other.send()
+    expected = {
+        "model": {"anthropic/claude-sonnet-4-5": 2, "openai/gpt-4.1": 1},
+        "agent": {"build": 2, "plan": 1},
+        "kind": {"context": 2, "title": 1},
+        "protocol": {"anthropic": 2, "chat": 1},
+        "endpoint": {"https://api.anthropic.com/v1/messages": 2, "https://api.openai.com/v1/chat/completions": 1},
+        "day": {"2026-09-25": 2, "2026-09-26": 1},
+        "role": {"user": 3, "assistant": 1, "tool": 1},
+        "reasoning": {"": 2, "reasoning_effort=high": 1},
+        "tools": {"read skill": 3},
+        "type": {
+            "assembled context": 2,
+            "http primary": 2,
+            "response primary": 1,
+            "assembled title": 1,
+            "http title": 1,
+        },
+    }
+    assert {by: {key: group.count for key, group in groups(log, by).items()} for by in expected} == expected
+
+
+def test_the_users_price_beats_the_providers_which_beats_the_table(log):
+    Agent(log, "chat").user("Hi").send(usage=Usage(1_000_000, cost=7)).send(usage=MILLION)
+    reported, plain = timeline_of(log).requests
+    mine = Pricer({"gpt-4.1": Price(1, 1, 1, 1)})
+    costs = [mine.cost(reported), Pricer({}).cost(reported), Pricer({}).cost(plain)]
+    assert [(cost.source, cost.total) for cost in costs] == [
+        ("billing", 1),
+        ("provider", 7),
+        ("table", pytest.approx(2)),
+    ]
+
+
+def test_an_hours_cache_costs_more(log):
+    Agent(log).user("Hi").send(usage=Usage(1000, 0, 0, 1000, cache_write_1h=1000))
+    assert Pricer({}).cost(timeline_of(log).last()).total == pytest.approx(0.006)
+
+
+def test_an_unknown_price_is_never_zero(log, run):
+    Agent(log, "chat", model="local/homemade").user("Hi").send(usage=MILLION)
+    Agent(log, "chat").user("Hi").send(usage=MILLION)
+    assert [group.cost for group in groups(log, "model").values()] == [None, pytest.approx(2)]
+    assert groups(log, "session")["ses_main"].cost is None
+    assert "$2.0000 + unknown" in run("stats", "--log", log).stdout

@@ -1,0 +1,162 @@
+import gzip
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from promptlog.demo import DEMO_LOG
+from promptlog.errors import Unreadable
+from promptlog.log import codec, scanner, spread
+from promptlog.log.lines import find_lines
+from tests.support.corpus import opencode_log, records_of
+from tests.support.reading import first_texts, record, timeline_of
+
+LONG = "long " * 8000
+
+
+def lines(records, **options):
+    return "".join(json.dumps(item, **options) + "\n" for item in records).encode()
+
+
+SPELLINGS = {
+    "crlf": lambda raw, _: raw.replace(b"\n", b"\r\n"),
+    "bom": lambda raw, _: b"\xef\xbb\xbf" + raw,
+    "blank lines": lambda raw, _: b"\n" + raw.replace(b"\n", b"\n \n\n"),
+    "no last newline": lambda raw, _: raw.rstrip(),
+    "sorted keys": lambda _, records: lines(records, sort_keys=True),
+    "reversed keys": lambda _, records: lines(dict(reversed(item.items())) for item in records),
+    "jq .": lambda _, records: lines(records, indent=2),
+    "jq --tab, crlf": lambda _, records: lines(records, indent="\t").replace(b"\n", b"\r\n"),
+    "jq -s": lambda _, records: lines([records], indent=2),
+    "jq -cs": lambda _, records: lines([records], separators=(",", ":")),
+    "powershell": lambda raw, _: raw.decode().replace("\n", "\r\n").encode("utf-16"),
+    "other dates": lambda _, records: lines(
+        {**r, "at": r["at"].replace("T", " ").replace("Z", "+00:00")} for r in records
+    ),
+}
+
+
+@pytest.fixture(params=["small file", "large file"])
+def either_scan(request, monkeypatch):
+    """A large file's long lines are only skimmed."""
+    if request.param == "large file":
+        monkeypatch.setattr(scanner, "_THOROUGH_BYTES", 0)
+
+
+def outline(timeline):
+    return [
+        (r.ref, r.at, r.session_id, r.kind, r.agent, r.model, r.body, r.usage, r.prompt.messages)
+        for r in timeline.requests
+    ]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("source", ["demo", "unicode"])
+def test_a_log_as_people_save_it_gives_the_same_timeline(log, either_scan, spelling, source):
+    clean = DEMO_LOG if source == "demo" else opencode_log(source)
+    log.write_bytes(SPELLINGS[spelling](clean.read_bytes(), records_of(clean)))
+    timeline = timeline_of(log)
+    assert timeline.damage == []
+    assert outline(timeline) == outline(timeline_of(clean))
+
+
+@pytest.mark.parametrize("spelling", ["jq .", "jq -s", "jq -cs"])
+def test_a_spread_log_is_read_across_blocks_and_may_be_appended_to(log, monkeypatch, spelling):
+    monkeypatch.setattr(spread, "BLOCK", 50)
+    log.write_bytes(SPELLINGS[spelling](b"", [json.loads(record(n, f'{n} }},{{"')) for n in range(9)]))
+    timeline = timeline_of(log)
+    with log.open("ab") as file:
+        file.write(record(9, '9 },{"'))
+    timeline.refresh()
+    assert first_texts(timeline) == [f'{n} }},{{"' for n in range(10)]
+
+
+def test_damage_in_a_spread_log_costs_one_record(log):
+    good = lines([json.loads(record(1))], indent=2)
+    log.write_bytes(good + good[:90] + b"\n" + good)
+    timeline = timeline_of(log)
+    assert (len(timeline.requests), [d.line for d in timeline.damage]) == (2, [good.count(b"\n") + 1])
+
+
+BAD_LINES = {
+    "torn": (record(2)[:100], "cut off"),
+    "long and torn": (record(2, LONG)[:30_000], "cut off"),
+    "words": (b"not json", "not valid JSON"),
+    "an array": (b"[1, 2]", "not a log record"),
+    "no type": (b'{"a": 1}', "not a log record"),
+    "bad bytes": (record(2).replace(b"hello", b"\xff\xfe").strip(), "not UTF-8"),
+    "deep": (b'{"type":"http","x":' + b"[" * 200_000 + b"]" * 200_000 + b"}", "deeper than 500"),
+    "huge number": (b'{"type":"http","x":' + b"9" * 9000 + b"}", "digits"),
+    "huge number first": (record(2, LONG).replace(b'"build"', b"9" * 9000).strip(), "digits"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_LINES)
+def test_a_damaged_line_is_located_and_costs_no_other(log, either_scan, name):
+    bad, reason = BAD_LINES[name]
+    log.write_bytes(record(1, "one") + b"\n" + bad + b"\n" + record(3, LONG))
+    timeline = timeline_of(log)
+    assert first_texts(timeline) == ["one", LONG]
+    [damage] = timeline.damage
+    assert damage.line == 3 and reason in damage.reason
+
+
+def test_limits_on_length_and_depth(log, monkeypatch):
+    monkeypatch.setattr(codec, "MAX_BYTES", 20_000)
+    nested = json.loads("[" * 499 + "]" * 499)
+    log.write_bytes(record(1, LONG) + record(2, x=[nested]) + record(3, x=nested))
+    timeline = timeline_of(log)
+    assert ([d.line for d in timeline.damage], len(timeline.requests)) == ([1, 2], 1)
+
+
+def test_damage_in_the_middle_of_a_skimmed_line_is_found_when_it_is_read(log, monkeypatch):
+    monkeypatch.setattr(scanner, "_THOROUGH_BYTES", 0)
+    log.write_bytes(record(1, LONG + "HERE" + LONG).replace(b"HERE", b'"'))
+    timeline = timeline_of(log)
+    with pytest.raises(Unreadable, match="line 1 is damaged"):
+        _ = timeline.requests[0].prompt
+    assert [damage.line for damage in timeline.damage] == [1]
+
+
+def test_small_fields_after_the_bulk_are_not_missed(log, either_scan):
+    http = {**json.loads(record(2)), "type": "http", "sessionID": "ses_2"}
+    http = {key: http[key] for key in list(http)[:6]} | {"url": "u", "body": LONG, "parentID": "ses_1"}
+    log.write_bytes(record(1, LONG, title="Late") + lines([http]))
+    sessions = timeline_of(log).sessions
+    assert (sessions["ses_1"].title, sessions["ses_2"].parent_id) == ("Late", "ses_1")
+
+
+def test_unknown_types_are_passed_over_and_wrong_field_types_open(log, either_scan):
+    odd = record(
+        2, at=[], kind={}, sessionID=7, agent=[1], model=3, system=5, messages={"a": 1}, tools="x", requestID={}
+    )
+    log.write_bytes(b'{"type":"note"}\n' + odd)
+    timeline = timeline_of(log)
+    assert timeline.damage == []
+    assert [(r.session_id, r.at, r.kind, len(r.prompt.messages)) for r in timeline.requests] == [
+        ("7", "", "context", 1)
+    ]
+
+
+def test_gzip_is_named(log):
+    log.write_bytes(gzip.compress(record(1)))
+    with pytest.raises(Unreadable, match="gzip"):
+        timeline_of(log)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(pieces=st.lists(st.sampled_from([b"\n", b"a", b"bcdefgh", b"\r"]), max_size=30), block=st.integers(1, 20))
+def test_any_split_into_blocks_finds_the_same_lines(pieces, block):
+    data, found = b"".join(pieces), []
+    for batch in find_lines(io.BytesIO(data), 0, len(data), block):
+        found += [data[offset : offset + size] if text is None else bytes(text) for offset, size, text in batch]
+    expected = data.split(b"\n")
+    assert found == (expected if expected[-1] else expected[:-1])
+
+
+def test_the_codec_keeps_what_orjson_would_round_or_refuse():
+    value = codec.decode(r'[123456789012345678901234567890, "\ud83d"]')
+    assert value == [123456789012345678901234567890, "\ud83d"]
+    assert codec.decode(codec.encode(value)) == value

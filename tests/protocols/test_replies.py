@@ -1,0 +1,125 @@
+import json
+
+import pytest
+
+from promptlog import Usage
+from promptlog.protocols import parse_reply, protocol_of_url
+from tests.support.corpus import corpus, records_of
+from tests.support.traffic import URLS
+
+
+def sse(*events, end="\n"):
+    return "".join(f": comment{end}data: {json.dumps(event)}{end}{end}" for event in events)
+
+
+def frames(*events):
+    return "\n".join(map(json.dumps, events))
+
+
+def chunk(**delta):
+    return {"choices": [{"index": 0, "delta": delta}]}
+
+
+def block(index, start, *deltas):
+    yield {"type": "content_block_start", "index": index, "content_block": start}
+    yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+
+
+def piece(index, **delta):
+    return {"contentBlockDelta": {"contentBlockIndex": index, "delta": delta}}
+
+
+CALL = {"type": "function_call", "call_id": "c", "name": "read", "arguments": '{"p":1}'}
+OPENAI = {"input_tokens": 100, "output_tokens": 9, "input_tokens_details": {"cached_tokens": 60}}
+STREAMS = {
+    "chat": sse(
+        chunk(reasoning_content="Hm"),
+        chunk(content="He"),
+        {"choices": [{"index": 1, "delta": {"content": "another choice"}}]},
+        chunk(content="llo", tool_calls=[{"index": 0, "id": "c", "function": {"name": "read", "arguments": '{"p"'}}]),
+        chunk(tool_calls=[{"index": 0, "function": {"arguments": ":1}"}}]),
+        {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 9, "prompt_cache_hit_tokens": 60}},
+        {"choices": [{"delta": {}, "finish_reason": "done"}]},
+    ),
+    "responses": frames(
+        {"type": "response.reasoning_summary_text.delta", "output_index": 0, "delta": "Hm"},
+        {"type": "response.output_text.delta", "output_index": 1, "delta": "Hello"},
+        {"type": "response.output_item.done", "output_index": 2, "item": CALL},
+        {"type": "response.completed", "response": {"status": "done", "output": [], "usage": OPENAI}},
+    ),
+    "anthropic": sse(
+        {"type": "message_start", "message": {"usage": {"input_tokens": 1, "cache_read_input_tokens": 60}}},
+        *block(0, {"type": "thinking", "thinking": ""}, {"thinking": "Hm"}, {"signature": "x"}),
+        *block(1, {"type": "text", "text": ""}, {"text": "He"}, {"text": "llo"}),
+        *block(2, {"type": "tool_use", "id": "c", "name": "read", "input": {}}, {"partial_json": '{"p": 1}'}),
+        {"type": "message_delta", "delta": {"stop_reason": "done"}, "usage": {"input_tokens": 40, "output_tokens": 9}},
+    ),
+    "gemini": sse(
+        {"candidates": [{"content": {"parts": [{"text": "Hm", "thought": True}, {"text": "He"}]}}]},
+        {
+            "candidates": [
+                {
+                    "content": {"parts": [{"text": "llo"}, {"functionCall": {"name": "read", "args": {"p": 1}}}]},
+                    "finishReason": "done",
+                }
+            ],
+            "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 9, "cachedContentTokenCount": 60},
+        },
+        end="\r\n",
+    ),
+    "bedrock": frames(
+        piece(0, reasoningContent={"text": "Hm"}),
+        piece(1, text="He"),
+        piece(1, text="llo"),
+        {"contentBlockStart": {"contentBlockIndex": 2, "start": {"toolUse": {"toolUseId": "c", "name": "read"}}}},
+        piece(2, toolUse={"input": '{"p":1}'}),
+        {"messageStop": {"stopReason": "done"}},
+        {"metadata": {"usage": {"inputTokens": 40, "outputTokens": 9, "cacheReadInputTokens": 60}}},
+    ),
+}
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize("protocol", STREAMS)
+def test_each_stream_gives_the_same_reply(protocol, known):
+    reply = parse_reply(STREAMS[protocol], protocol_of_url(URLS[protocol]) if known else None)
+    assert (reply.text, reply.reasoning, reply.stop, reply.error) == ("Hello", "Hm", "done", "")
+    assert [(call.name, call.text) for call in reply.calls] == [("read", '{"p":1}')]
+    assert reply.usage == Usage(100, 9, 60)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "body"),
+    [
+        ("chat", sse(chunk(content="a"), {"error": {"message": "Overloaded"}})),
+        ("anthropic", sse({"type": "error", "error": {"message": "Overloaded"}})),
+        ("responses", sse({"type": "response.failed", "response": {"error": {"message": "Overloaded"}}})),
+        ("responses", sse({"type": "error", "message": "Overloaded"})),
+        ("gemini", '[{"error": {"message": "Overloaded"}}]'),
+        ("bedrock", frames(piece(0, text="a"), {"throttlingException": {"message": "Overloaded"}})),
+    ],
+)
+def test_errors_inside_a_stream(protocol, body):
+    assert parse_reply(body, protocol_of_url(URLS[protocol])).error == "Overloaded"
+
+
+def test_cached_tokens_are_counted_once():
+    openai = {"choices": [], "usage": {"prompt_tokens": 17_903, "prompt_tokens_details": {"cached_tokens": 17_817}}}
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 128_955, "cache_creation_input_tokens": 1253}
+    assert [parse_reply(json.dumps(body)).usage.input for body in (openai, {"usage": usage})] == [17_903, 130_213]
+
+
+def test_real_replies():
+    rows = records_of(corpus("providers/exchanges.jsonl"))
+    assert len(rows) >= 82
+    for row in rows:
+        reply = parse_reply(row["response_body"], protocol_of_url(row["url"]))
+        names = {"input_tokens": "input", "output_tokens": "output"} | {
+            n: n for n in ("cache_read", "cache_write", "reasoning")
+        }
+        found = {key: reply.usage and getattr(reply.usage, name) for key, name in names.items()} | {
+            "reply_text": reply.text
+        }
+        for key in found.keys() - row["ambiguous"]:
+            assert found[key] == row["expect"][key], row["source"]
+        assert bool(reply.error) == (row["status"] >= 400 or "stream_error" in row["tags"]), row["source"]

@@ -1,0 +1,165 @@
+import json
+
+import pytest
+
+import promptlog
+from promptlog.errors import CannotTell, NoSuchRequest
+from promptlog.protocols import parse_request
+from promptlog.sources import preview
+from promptlog.sources.selection import Selection
+from tests.support.corpus import REQUESTS, WITH_A_SUBAGENT, opencode_log, records_of
+from tests.support.reading import record, timeline_of
+from tests.support.traffic import PROTOCOLS, Agent, dump
+
+
+def without_our_fields(log):
+    ours = ("requestID", "parentID", "title", "directory")
+    log.write_text("".join(json.dumps({k: v for k, v in r.items() if k not in ours}) + "\n" for r in records_of(log)))
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_real_logs_open_whole(name):
+    timeline = timeline_of(opencode_log(name))
+    assert (len(timeline.requests), timeline.damage) == (REQUESTS[name], [])
+    assert all(request.prompt.messages for request in timeline.requests)
+    sent = [request.prompt.view == "sent" for request in timeline.requests]
+    assert sent.count(False) == {"websocket": 8, "baseurl": 1}.get(name, 0)
+
+
+@pytest.mark.parametrize("name", WITH_A_SUBAGENT)
+def test_real_subagents_come_under_their_parent(name):
+    (parent, _), (child, depth) = timeline_of(opencode_log(name)).tree()
+    assert (parent.title, child.agent, child.parent_id, depth) == (
+        "Fix the cart total rounding bug",
+        "explore",
+        parent.id,
+        1,
+    )
+
+
+def test_a_subagent_is_recognised_without_a_parent_id(log):
+    main = Agent(log).user('"Fix it"').send()
+    Agent(log, session="ses_other").user("Meanwhile").send()
+    Agent(log, session="ses_sub").user("You are a subagent spawned by another session.\nLook.").send()
+    without_our_fields(log)
+    assert timeline_of(log).last().session_id == "ses_other"
+    Agent(log, session="ses_other").user("Meanwhile, see ses_sub").send()
+    main.call("subagent", '<subagent sessionID="ses_sub" state="completed">').send()
+    assert [(s.title, depth) for s, depth in timeline_of(log).tree()] == [("Fix it", 0), ("Look.", 1), ("Meanwhile", 0)]
+
+
+def test_records_without_ids_join_by_session_and_kind_across_a_rotation(log):
+    def http(number, kind):
+        return record(number, type="http", kind=kind, url="u", body=kind)
+
+    log.with_name(log.name + ".1").write_bytes(record(1, kind="title") + record(2) + record(3) + http(4, "title"))
+    log.write_bytes(http(5, "primary") + record(6, type="response", kind="primary", status=429) + http(7, "generate"))
+    found = [(r.kind, bool(r.assembled), r.body, r.status) for r in promptlog.read(log)]
+    assert found == [
+        ("title", True, "title", None),
+        ("context", True, None, None),
+        ("context", True, "primary", 429),
+        ("generate", False, "generate", None),
+    ]
+
+
+def test_refs(log):
+    agent = Agent(log).user("one").send().user("two").send().send("title").send("compaction")
+    Agent(log, session="ses_sub", parent_id="ses_main").user("sub").send()
+    timeline = timeline_of(log)
+    first, second, title, compaction, sub = timeline.requests
+    assert [timeline.resolve(ref) for ref in ("last", "last~1", title.ref[:5].upper())] == [second, first, title]
+    assert (timeline.resolve(f"{compaction.ref}~2"), timeline.resolve("last", "sub")) == (first, sub)
+    for wrong in ("last~2", "nonsense", "", "~1", first.ref[:2]):
+        with pytest.raises(NoSuchRequest):
+            timeline.resolve(wrong)
+    agent.send()
+    assert timeline_of(log).requests[0].ref == first.ref
+
+
+def test_requests_of_the_same_instant_have_their_own_refs(log):
+    log.write_bytes(record(1) * 3)
+    assert len({request.ref for request in promptlog.read(log)}) == 3
+
+
+def test_conversations_that_share_a_session_id_have_their_own_predecessors(log):
+    one, two = Agent(log).user("one"), Agent(log).user("two")
+    for agent in (one, two, one, two):
+        agent.add("assistant", "more").send()
+    timeline = timeline_of(log)
+    assert [timeline.predecessor(request) for request in timeline.requests[2:]] == timeline.requests[:2]
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        ("unreadable: locked", "unreadable"),
+        ("\x1f\ufffd\x08", "compressed"),
+        ('{"input": [{"role": "us', "cut off"),
+        ('{"input": [], "previous_response_id": "r"}', "delta"),
+    ],
+)
+def test_the_assembled_view_stands_in_and_says_why(log, body, note):
+    Agent(log, "responses").user("hi").send(body=body)
+    prompt, said = timeline_of(log).last().shown()
+    assert prompt.view == "assembled" and note in said
+
+
+def test_an_unknown_body_is_shown_raw_and_answers_nothing(log):
+    Agent(log).send(records=["http"], body='{"prompt": "hi"}')
+    request = timeline_of(log).last()
+    assert request.prompt.protocol == "raw" and "raw" in request.shown()[1]
+    with pytest.raises(CannotTell):
+        request.understood()
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_sharing_parsed_messages_changes_no_prompt(log, protocol):
+    agent = Agent(log, protocol).user("start")
+    for step in range(12):
+        agent.call("read", f'{step} "quoted" \\ ü ' * 800, path="a").send()
+        if step == 6:
+            agent.messages[3]["content"][0]["input"] = {"path": "edited"}
+        if step == 9:  # The history's key and bytes now come first inside a parameter.
+            agent.send(body=dump({"metadata": agent.body(), **agent.user("more").body()}))
+    requests = timeline_of(log).requests
+    for request in (*requests, *requests[::-3]):
+        request._reader._prompts._items.clear()
+        alone = parse_request(request.url, request.body)
+        assert [(m, m.raw) for m in request.prompt.messages] == [(m, m.raw) for m in alone.messages]
+        assert [m.raw for m in request.view("assembled").messages] == request.assembled.load()["messages"]
+    assert requests[3].prompt.messages[2] is requests[4].prompt.messages[2]
+
+
+def test_selection(log):
+    Agent(log).user("a").send().send("title", after=3600)
+    Agent(log, "chat", "ses_b", agent="plan", parent_id="ses_main").user("b").send(after=86_400)
+    timeline = timeline_of(log)
+
+    def picked(**filters):
+        return [timeline.requests.index(request) for request in Selection(**filters).of(timeline)]
+
+    assert [picked(kind="title"), picked(agent="plan"), picked(model="SONNET"), picked(session="_b")] == [
+        [1],
+        [2],
+        [0, 1],
+        [2],
+    ]
+    assert [picked(since="2026-09-25T15:00"), picked(until="2026-09-25"), picked(since="1h")] == [[1, 2], [0, 1], []]
+    with pytest.raises(promptlog.PromptlogError, match="not a time"):
+        picked(since="01/02/2026")
+
+
+def test_several_logs_merge_by_time_and_a_named_backup_is_read_once(log, tmp_path):
+    backup, other = log.with_name(log.name + ".1"), tmp_path / "other.ndjson"
+    for path, numbers in ((backup, [1]), (log, [3]), (other, [2, 4])):
+        path.write_bytes(b"".join(map(record, numbers)))
+    assert [request.time.second for request in promptlog.read(log, backup, other, log)] == [1, 2, 3, 4]
+
+
+def test_the_preview_finds_the_same_last_request(log, monkeypatch):
+    monkeypatch.setattr(preview, "_WORTH_IT_FROM", 0)
+    monkeypatch.setattr(preview, "_TAIL_BYTES", 700)
+    log.write_bytes(b"".join(map(record, range(50))))
+    tail, request = preview.preview(timeline_of(log))
+    assert request.ref == timeline_of(log).last().ref and len(tail.requests) < 5

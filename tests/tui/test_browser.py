@@ -1,0 +1,252 @@
+import shutil
+
+import pytest
+
+from promptlog.demo import DEMO_LOG
+from promptlog.sources import preview
+from promptlog_tui import keymap
+from promptlog_tui.app import make_app
+from promptlog_tui.panes import tabs
+from tests.support.browser import NARROW, after_keys, drive, press, screen_text, settle
+from tests.support.corpus import REQUESTS, corpus, opencode_log
+from tests.support.reading import record, timeline_of
+from tests.support.traffic import HOSTILE, Agent, instructions, tool
+
+RELEASE = ["shift+tab", "G", "tab"]
+
+
+def typed(text):
+    return [list(text), "enter"]
+
+
+async def look_at_the_disk(pilot):
+    pilot.app.screen._watcher.look()
+    await settle(pilot)
+    return screen_text(pilot.app)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (
+            [],
+            ["▾ Agent prompt", "▸ Skills (4)", "▸ ~/shop/AGENTS.md", "└ explore", "↯ tools reordered", "sent · claude"],
+        ),
+        (["2", "z", "G"], ["18 user  ● new", "▸ → shell"]),
+        (["2"], ["▣ image/png · 1.5 KiB"]),
+        (["3", "tab", "enter"], ["Search tickets by text", '"query": {', "unused"]),
+        (["4"], ['  "model": "claude-sonnet-4-5"']),
+        (["x"], ['{"model":"claude-sonnet-4-5"']),
+        (["5"], ["handoff  withdrawn", "withdrawn since request #8", "advertised; loaded"]),
+        (["6"], ["stop: end_turn", "No: it rounds half up", "cost $0.0"]),
+        (["7", "z"], ["Break in system: shop/AGENTS.md changed", "Tools: tracker (3)", "Over the session"]),
+        (["v"], ["assembled · claude"]),
+        (["s", *typed("handof")], ["absent", "did you mean handoff?"]),
+        (["c", *typed("tool:grep")], ["✓ present tool grep"]),
+        (["t", "right"], ["Totals by model", "openai/gpt-4.1"]),
+        (["?"], ["Next cache break"]),
+        (["B", "7"], ["Likely cause: the cache expired"]),
+        (["g", "b", "7"], ["tools reordered", "Break in tools"]),
+        ([*RELEASE, "g", "e", "6"], ["400", "must be followed by tool messages"]),
+        ([*RELEASE, "p"], ["▾ → shell", "git tag v2.4", "1 of 2: message 6 calls shell"]),
+        (["5", "tab", "j", "j", "enter"], ["<system-update>"]),
+        (["2", "ctrl+f", *typed("250 cents")], ["test_total[250 cents]", "1 of 1"]),
+        (["/", *typed("[245 cents"), "enter"], ["ses_demo_release", "test_total[245 cents]"]),
+        (["/", "ctrl+r", *typed("(")], ["not a valid regular expression"]),
+        (["ctrl+p", list("skills pane"), "enter"], ["handoff  withdrawn"]),
+    ],
+)
+def test_keys(keys, expected):
+    text = after_keys(DEMO_LOG, *keys)
+    assert [words for words in expected if words not in text] == []
+
+
+def test_filters():
+    text = after_keys(DEMO_LOG, "F", *typed("title"))
+    assert "filter: title" in text and "Write a short title" in text and "+2 messages" not in text
+    text = after_keys(DEMO_LOG, "shift+tab", "F", *typed("release"))
+    assert "Fix cart" not in text and "ses_demo_release" in text
+    assert "Fix cart" in after_keys(DEMO_LOG, "shift+tab", "F", *typed("release"), "escape")
+
+
+def test_stepping_keeps_the_pane_its_folds_and_its_scroll():
+    async def script(pilot):
+        detail = pilot.app.screen.detail
+        await press(pilot, "tab", "a", "a", "pagedown", "pagedown")
+        before = (detail.scroll_offset.y, detail.length)
+        await press(pilot, ["["] * 9)
+        assert detail.scroll_offset.y == 0, "the title request is short"
+        await press(pilot, ["]"] * 9)
+        assert (detail.scroll_offset.y, detail.length) == before and before[0] > 0
+
+    drive([DEMO_LOG], script, NARROW)
+
+
+def test_diff_with_the_predecessor_and_across_sessions():
+    text = after_keys(DEMO_LOG, "d")
+    assert all(words in text for words in ("system 1 changed", "same: params, tools", "27 equal lines", "at the end.·"))
+    assert "<id>handoff</id>" in after_keys(DEMO_LOG, "d", ["j"] * 4, "enter")
+
+    async def script(pilot):
+        await press(pilot, "m", *RELEASE, "d")
+        assert [request.session_id for request in pilot.app.screen.pair] == ["ses_demo_cart", "ses_demo_release"]
+        sides, stops = pilot.app.screen._sides, []
+        for key in "nnnN":
+            await press(pilot, key)
+            stops.append(sides.cursor)
+        assert 0 < stops[0] < stops[1] == stops[3] < stops[2]
+
+    drive([DEMO_LOG], script)
+
+
+def test_the_mouse_picks_folds_and_selects():
+    async def script(pilot):
+        screen = pilot.app.screen
+        await pilot.click("#sessions", offset=(5, 3))
+        await settle(pilot)
+        await pilot.click("#timeline", offset=(9, 2))
+        await settle(pilot)
+        assert (screen.browsing.request.session_id, screen.browsing.request.number) == ("ses_demo_release", 1)
+        await pilot.mouse_down("#detail", offset=(4, 2))
+        await pilot.hover("#detail", offset=(20, 2))
+        await pilot.mouse_up("#detail", offset=(20, 2))
+        await press(pilot, "y")
+        assert pilot.app.clipboard.startswith("You are a coding") and len(pilot.app.clipboard) < 20
+        screen.clear_selection()
+        await pilot.click("#detail", offset=(6, 1))
+        await settle(pilot)
+        assert "▸ Agent prompt" in screen_text(pilot.app)
+        await pilot.click("#tabs", offset=(12, 0))
+        await settle(pilot)
+        assert screen.detail.tab == "Messages"
+
+    drive([DEMO_LOG], script)
+
+
+def test_copy_save_and_export(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def script(pilot):
+        await press(pilot, *RELEASE, "4", "y", "w", *typed("body.json"), "2", "w", *typed("body.json"))
+        body = pilot.app.browsing.request.body
+        assert pilot.app.clipboard == (tmp_path / "body.json").read_text("utf-8") == body
+        assert "File exists" in screen_text(pilot.app)
+        await press(pilot, "X", *typed("out.ndjson"))
+        assert "github-token" in screen_text(pilot.app)
+
+    drive([DEMO_LOG], script)
+    assert len(timeline_of(tmp_path / "out.ndjson").requests) == 8 and "ghp_x7" not in (
+        tmp_path / "out.ndjson"
+    ).read_text("utf-8")
+
+
+def test_a_live_log_through_its_whole_life(log):
+    async def script(pilot):
+        assert "there is no such file" in " ".join(screen_text(pilot.app).replace("│", "").split())
+        assert "promptlog install opencode" in screen_text(pilot.app)
+        agent = Agent(log, system=["First."]).user("Hi").send()
+        assert "First." in await look_at_the_disk(pilot)
+        log.replace(log.with_name(log.name + ".1"))
+        agent.system = ["Second."]
+        agent.send()
+        text = await look_at_the_disk(pilot)
+        assert "2 requests" in text and "First." in text, "the reader is left where they were"
+        await press(pilot, "f")
+        agent.system = ["Third."]
+        agent.send()
+        assert "Third." in await look_at_the_disk(pilot)
+        log.write_bytes(b"torn\n")
+        text = await look_at_the_disk(pilot)
+        assert "First." in text and "1 damaged line" in text
+        await press(pilot, "!")
+        assert "prompts.ndjson line 1" in screen_text(pilot.app)
+        await press(pilot, "escape")
+        for path in log.parent.glob("prompts*"):
+            path.unlink()
+        assert "No requests yet" in await look_at_the_disk(pilot)
+        await press(pilot, [*"]bepfmdscvxayw", "1", "7"])
+        assert "No requests yet" in screen_text(pilot.app)
+
+    drive([log], script)
+
+
+def test_the_newest_request_shows_before_the_scan(log, monkeypatch):
+    monkeypatch.setattr(preview, "_WORTH_IT_FROM", 0)
+    monkeypatch.setattr("promptlog_tui.watcher.Watcher.look", lambda _: None)
+    log.write_bytes(record(1) + record(2, system=[{"text": "The newest."}]))
+    assert "The newest." in after_keys(log)
+
+
+def test_a_long_text_is_laid_out_as_it_is_needed(log):
+    Agent(log, system=["word " * 400_000 + "the end"]).user("Hi").send()
+    assert "the end" in after_keys(log, "ctrl+f", *typed("the end"))
+
+
+@pytest.mark.parametrize("colour", [True, False])
+def test_text_from_a_log_is_never_markup_or_an_escape(log, monkeypatch, colour):
+    if not colour:
+        monkeypatch.setenv("NO_COLOR", "1")
+    system = [HOSTILE, instructions({HOSTILE: HOSTILE}, {HOSTILE: HOSTILE})]
+    agent = Agent(
+        log, session=HOSTILE, system=system, tools=[tool(HOSTILE, HOSTILE)], agent=HOSTILE, model=HOSTILE, title=HOSTILE
+    )
+    agent.user(HOSTILE).send().call(HOSTILE, None).send(status=400, error=HOSTILE)
+
+    async def script(pilot):
+        for keys in (*"1234567p", "d", "escape", "t", "escape", ["/", *"passwd", "enter"], "enter", "y"):
+            await press(pilot, keys)
+            text = screen_text(pilot.app)
+            assert "[/etc/passwd]" in text and not set(text) & set("\x1b\x07\x9b\u202e\x00\r")
+
+    drive([log], script)
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_real_logs(name):
+    async def script(pilot):
+        browsing, screen = pilot.app.browsing, pilot.app.screen
+        assert "Agent prompt" in screen_text(pilot.app)
+        for request in browsing.timeline.requests:
+            for tab in tabs.TABS:
+                page = tabs.build_page(browsing.explain(request), tab, False)
+                screen.detail.show(page.folds)
+                screen.detail.toggle_all()
+                assert page.view and screen.detail.length
+        await press(pilot, "s", *typed("release"))
+        assert "release  advertised" in screen_text(pilot.app)
+        await press(pilot, "escape", "m")
+        screen.select(browsing.timeline.requests[1])
+        await press(pilot, "d", "a")
+        assert pilot.app.screen.diff.sections and "\x1b" not in screen_text(pilot.app)
+
+    drive([opencode_log(name)], script, NARROW)
+
+
+def test_history_is_marked_as_a_transcript(home):
+    database = home / ".local/share/opencode/opencode.db"
+    database.parent.mkdir(parents=True)
+    shutil.copyfile(corpus("opencode/opencode.db"), database)
+
+    async def script(pilot):
+        sessions = pilot.app.browsing.timeline.sessions.values()
+        assert all(len({r.kind == "transcript" for r in session.requests}) == 1 for session in sessions)
+        pilot.app.screen.select(next(s.requests[0] for s in sessions if s.requests[0].kind == "transcript"))
+        await settle(pilot)
+        assert "not what was sent" in screen_text(pilot.app) and len(sessions) >= 49
+
+    drive([opencode_log("chat")], script, history=True)
+
+
+def test_every_action_is_in_the_palette():
+    async def script(pilot):
+        return {command.title for command in pilot.app.get_system_commands(pilot.app.screen)}
+
+    assert {binding.description for binding in keymap.BINDINGS} <= drive([DEMO_LOG], script)
+
+
+def test_a_crash_report_holds_no_prompt(monkeypatch, capsys):
+    monkeypatch.setitem(tabs.TABS, "System", lambda explanation, _: int(explanation.prompt.system[0].text))
+    app = make_app([DEMO_LOG])
+    app.run(headless=True)
+    report = "".join(capsys.readouterr())
+    assert app.return_code == 2 and "ValueError" in report and "coding agent" not in report
