@@ -1,6 +1,7 @@
 """Joining records into requests as they are logged, in bounded memory."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from promptlog.log import codec
@@ -61,15 +62,24 @@ class Arrivals:
         return "response" if self._settings.responses else "http" if self._settings.http else "assembled"
 
     def _begin(self, record: Record) -> Request:
-        is_first = all(session != record.who.session_id for session, _ in (*self._done, *self._waiting))
-        if record.type == "response" and record.request_id and is_first:
-            # The process that saw this request's prompt has ended, but the log still has it.
-            timeline = open_timeline([self._settings.file])
-            timeline.refresh()
-            for request in reversed(timeline.requests):
-                if (request.first.request_id, request.session_id) == (record.request_id, record.who.session_id):
-                    return request
-        return Request(record, record.who.kind or "context", 0, PromptReader())
+        earlier = self._missed_before(record)
+        request = Request((*earlier, record)[0], record.who.kind or "context", 0, PromptReader())
+        for missed in earlier:
+            setattr(request, missed.type, missed)
+        return request
+
+    def _missed_before(self, record: Record) -> list[Record]:
+        """If this process started in the middle of a request, the log has the records that it was not given."""
+        session_id = record.who.session_id
+        if record.type == "assembled" or not record.request_id:
+            return []
+        if any(session_id == seen for seen, _ in (*self._done, *self._waiting)):
+            return []
+        timeline = open_timeline([self._settings.file])
+        timeline.refresh()
+        requests = timeline.sessions[session_id].requests if session_id in timeline.sessions else []
+        records = (logged for r in requests if r.first.request_id == record.request_id for logged in r.records)
+        return list(takewhile(lambda logged: logged.type != record.type, records))
 
     def _given_up_for(self, key: _Key) -> Iterator[_Key]:
         """An agent's loop sends one request at a time, so those before this one will get no response. Then `key`."""

@@ -44,6 +44,7 @@ def entry_of(
             skipped.append(str(error))
             continue
         records.append(without(fields, *PROMPT_KEYS, "body", *(() if with_input else ("title",))))
+        records[-1]["bytes"] = record.size or len(codec.to_bytes(codec.encode(fields)))
         if record.type == "response":
             records[-1] |= {"usage": request.usage.to_json()} if request.usage else {}
             records[-1] |= {"error": request.error} if request.error else {}

@@ -43,8 +43,8 @@ class Destination:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
+        self._refuse_log(self.path)
         if self.path.exists() and not self.path.is_dir():
-            self._refuse_log(self.path)
             raise PromptlogError(f"{self.path} is a file, and this export needs a folder")
         with self._staging(self.path) as staging:
             yield staging

@@ -12,7 +12,7 @@ from promptlog.log import codec
 from promptlog.log.records import Damage, Record, make_record
 from promptlog.log.scanner import Advance
 from promptlog.model import Json
-from promptlog.protocols.shapes import Object, objects, only, string
+from promptlog.protocols.shapes import Object, count, objects, only, string
 from promptlog.sources import daily_foreign
 from promptlog.sources.timeline import Source
 
@@ -103,13 +103,22 @@ class _Day:
         line = codec.decode(text)
         if not isinstance(line, dict) or not line.keys() & {"ts", "rawFile"}:
             raise BadJson("not a line of the daily layout: it has no ts")
-        store, size, raw = _RawFile(self.path, line), 0, None
-        with suppress(Unreadable, OSError):
-            size = store.locate().stat().st_size
-            raw = None if "records" in line else store.content()
-        store.heads = objects(line.get("records")) or daily_foreign.small_fields(line, raw)
-        records = (make_record(head, store, index, size, number) for index, head in enumerate(store.heads))
+        store = _RawFile(self.path, line)
+        store.heads = objects(line.get("records")) or _foreign_heads(line, store)
+        records = (
+            make_record(head, store, index, count(head.pop("bytes", 0)), number)
+            for index, head in enumerate(store.heads)
+        )
         return list(filter(None, records))
+
+
+def _foreign_heads(line: Object, store: "_RawFile") -> list[Object]:
+    """The line of the replaced tool has no cache counts or timing, so they are read from the raw file."""
+    raw, size = None, 0
+    with suppress(Unreadable, OSError):
+        raw, size = store.content(), store.locate().stat().st_size
+    assembled, response = daily_foreign.small_fields(line, raw)
+    return [{**assembled, "bytes": size}, response]
 
 
 class _RawFile:

@@ -55,7 +55,8 @@ def test_schemas_counts_and_ids_are_left_alone():
 def test_json_in_json_in_json_is_decoded_and_keeps_its_layout():
     def body(key, password):
         arguments = json.dumps({"content": f"line\n{key}\n", "password": password}, indent=3, ensure_ascii=False)
-        return f'{{ "n": 1.50, "big": {10**30}, "é": "\\u00e9", "arguments": {json.dumps(arguments, ensure_ascii=False)} }}'
+        quoted = json.dumps(arguments, ensure_ascii=False)
+        return f'{{ "n": 1.50, "big": {10**30}, "é": "\\u00e9", "arguments": {quoted} }}'
 
     assert masked({"body": body(PRIVATE_KEY, 'a"b\\c')}) == {"body": body("■", "■")}
 
