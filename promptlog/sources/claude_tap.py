@@ -10,14 +10,14 @@ from promptlog.log import times
 from promptlog.log.follower import Follower
 from promptlog.model import Json
 from promptlog.protocols.shapes import Object, count, obj, objects, seq, string
-from promptlog.sources.exchanges import Exchange, open_exchanges, request_of
+from promptlog.sources.exchanges import Exchange, open_exchanges, opening_of, request_of
 from promptlog.sources.timeline import Source
 
-_COMPACT = rb'\W*\{\s*"(?:__claude_tap_compact_trace__"|records"\s*:\s*\[|blobs"\s*:\s*\{)'
+_COMPACT = rb'\{\s*"(?:__claude_tap_compact_trace__"|records"\s*:\s*\[|blobs"\s*:\s*\{)'
 
 
 def opens(path: Path, first: bytes) -> Source | None:
-    if re.match(_COMPACT, first.replace(b"\0", b"")):  # Without its NULs, UTF-16 reads as ASCII.
+    if re.match(_COMPACT, opening_of(first)):
         from promptlog.sources.claude_tap_compact import CompactFile
 
         return Follower(path, partial(CompactFile, read=_exchange))

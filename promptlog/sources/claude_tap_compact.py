@@ -1,6 +1,7 @@
 """claude-tap's compact export: one JSON document, whose records point to blobs for the text that they share."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,11 @@ from promptlog.sources.walker import Span, Walker
 _TRACE, _RECORD, _BLOB = (f"__claude_tap_{name}__" for name in ("compact_trace", "compact_record", "blob_ref"))
 _VERSION = 1
 _KEPT_BYTES = 16 * 2**20
+_RECORD_OR_BLOB = re.compile(
+    rf'\{{\s*"{_RECORD}"'
+    r'|\{(?<!"record":\{)(?<!"record": \{)\s*"timestamp":\s*"[^"]{0,40}",\s*"request_id"'
+    r'|"sha256:\w{64}":'
+)
 
 
 class CompactFile(ExchangeFile):
@@ -43,7 +49,7 @@ class CompactFile(ExchangeFile):
                 )
                 self.keep(value, *span)
             except BadJson as error:
-                self._damage[span.offset] = (span.line, f"the record at byte {span.offset + 1}: {error}")
+                self._note(span.offset, span.line, error)
             advance(span.size)
 
     def _index(self, walker: Walker, advance: Advance) -> list[Span]:
@@ -63,11 +69,29 @@ class CompactFile(ExchangeFile):
                 else:
                     walker.value()
         except BadJson as error:
-            self._damage[walker.offset] = (walker.line, f"{error}; nothing from byte {walker.offset + 1} on was read")
+            self._note(walker.offset, walker.line, error)
+            spans += self._salvage(walker)
             version = version or _VERSION
         if version != _VERSION:
             raise Unreadable(f"{self.path} is not version {_VERSION} of claude-tap's compact export")
         return spans
+
+    def _salvage(self, walker: Walker) -> Iterator[Span]:
+        """After damage the document's structure is lost, but records and blobs can be told by how they open."""
+        walker.step()
+        while mark := walker.skip_to(_RECORD_OR_BLOB):
+            try:
+                if mark.startswith("{"):
+                    yield walker.value()[1]
+                else:
+                    name = walker.value()[0]
+                    self._blobs[name] = walker.value()[1]
+            except BadJson as error:
+                self._note(walker.offset, walker.line, error)
+                walker.step()
+
+    def _note(self, offset: int, line: int, error: BadJson) -> None:
+        self._damage[offset] = (line, f"at byte {offset + 1}: {error}")
 
     def _stored(self, record: Record) -> Json:
         return self._expand(super()._stored(record), lambda *at: self._read_span(record, *at))

@@ -24,13 +24,16 @@ class ExchangeFile(LogFile):
         super().__init__(path)
         self._exchange = read
         self._conversations = Conversations()
+        self._sizes: dict[int, int] = {}
+        """Of each exchange in the file, by offset. A record's own size is its body's, whichever format holds it."""
 
     def keep(self, value: Json, offset: int, size: int, line: int) -> None:
         exchange = self._exchange(value)
         if about := self._describe(exchange):
-            answered = exchange.status is not None or exchange.error
-            for record_type in ("http", "response") if answered else ("http",):
-                super().keep(_small_fields(record_type, exchange, about), offset, size, line)
+            self._sizes[offset] = size
+            super().keep(_small_fields("http", exchange, about), offset, _size(exchange.body), line)
+            if exchange.status is not None or exchange.error:
+                super().keep(_small_fields("response", exchange, about), offset, _size(exchange.reply), line)
 
     def read(self, record: Record) -> bytes:
         return codec.to_bytes(codec.encode(self.load(record)))
@@ -48,7 +51,7 @@ class ExchangeFile(LogFile):
         return {**_small_fields(record.type, exchange, about), **body}
 
     def _stored(self, record: Record) -> Json:
-        return codec.decode(self._read_span(record, record.offset, record.size))
+        return codec.decode(self._read_span(record, record.offset, self._sizes[record.offset]))
 
     def _describe(self, exchange: Exchange) -> Object | None:
         """None for what is no call to a model: these tools may also record telemetry and sign-ins."""
@@ -86,6 +89,10 @@ def _small_fields(record_type: str, exchange: Exchange, about: Object) -> Object
         timing = {"durationMs": exchange.duration_ms, "firstByteMs": exchange.first_byte_ms}
         fields |= {"status": exchange.status, **timing, "error": mask_url(exchange.error)}
     return {key: value for key, value in fields.items() if key == "at" or value not in ("", None)}
+
+
+def _size(body: Json) -> int:
+    return len(codec.to_bytes(string(body)))
 
 
 def _text(body: Json) -> str:

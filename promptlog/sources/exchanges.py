@@ -40,7 +40,7 @@ Reader = Callable[[Json], Exchange]
 
 def open_exchanges(path: Path, first: bytes, read: Reader) -> Source | None:
     """The file as a source, if its first whole record is one that `read` understands."""
-    if not first or first.startswith(b'{"at":'):
+    if not first or opening_of(first).startswith(b'{"at":'):
         return None
     try:
         read(_first_record(path))
@@ -49,6 +49,11 @@ def open_exchanges(path: Path, first: bytes, read: Reader) -> Source | None:
     from promptlog.sources.exchange_file import ExchangeFile
 
     return Follower(path, partial(ExchangeFile, read=read))
+
+
+def opening_of(first: bytes) -> bytes:
+    """A file's first bytes without a BOM, and without the NULs that make UTF-16 differ from ASCII."""
+    return first.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
 
 
 def request_of(value: Json, key: str, tool: str) -> Object:

@@ -11,6 +11,9 @@ from promptlog.log.lines import BLOCK, read_at
 from promptlog.model import Json
 from promptlog.protocols.shapes import string
 
+# The window is held twice over while it is read, and is parsed whole.
+LONGEST_VALUE = 64 * 2**20
+_LONGEST_MARK = 256
 _GAP = re.compile(r"[\s,:]*")
 
 
@@ -49,11 +52,25 @@ class Walker:
                 cut = error.pos >= len(self._window) - 12 or error.msg.startswith("Unterminated")
                 if not cut or not self._widen():
                     raise BadJson("cut off before its end" if cut else "not valid JSON") from None
-            except (RecursionError, ValueError):
-                raise BadJson(f"{codec.TOO_DEEP}, or holds a number with thousands of digits") from None
+            except RecursionError:
+                raise BadJson(codec.TOO_DEEP) from None
+            except ValueError:
+                raise BadJson("holds a number with thousands of digits") from None
         span = Span(self.offset, end - at, self.line)
         self._move(span.size)
         return value, span
+
+    def skip_to(self, mark: re.Pattern[str]) -> str:
+        """Get past damage: move to the next match, and give its text. "" at the end."""
+        while not (found := mark.search(self._window, self.offset - self._start)):
+            self._move(max(0, self._start + len(self._window) - _LONGEST_MARK - self.offset))
+            if not self._widen():
+                return ""
+        self._move(self._start + found.start() - self.offset)
+        return found[0]
+
+    def step(self) -> None:
+        self._move(1)
 
     def _peek(self) -> str:
         while True:
@@ -72,9 +89,9 @@ class Walker:
 
     def _widen(self) -> bool:
         held = self._start + len(self._window) - self.offset
-        if held > codec.MAX_BYTES:
-            raise BadJson(f"holds a value longer than {codec.MAX_BYTES // 2**20} MiB")
+        if held >= LONGEST_VALUE:
+            raise BadJson(f"longer than {LONGEST_VALUE // 2**20} MiB")
         self._window = ""
-        size = min(max(BLOCK, 2 * held), codec.MAX_BYTES + 1, self._end - self.offset)
+        size = min(max(BLOCK, 2 * held), LONGEST_VALUE, self._end - self.offset)
         self._window, self._start = read_at(self._file, self.offset, size).decode("latin-1"), self.offset
         return len(self._window) > held

@@ -163,11 +163,12 @@ def test_a_session_that_moved_away_is_not_recalled_from_the_log(ask, history, sh
 
 
 def test_secrets_are_removed_wherever_they_stand(ask, record):
-    call = ({"command": f"echo 1\n{KEY}", "env": {"password": "swordfish"}}, "postgres://shop:hunter2@db/shop")
+    given = {"command": f"echo 1\n{KEY}", "env": {"password": "swordfish"}, "passphrase": "open the marlin gate"}
+    call = (given, "postgres://shop:hunter2@db/shop")
     record("a", f"Use {KEY} here", "see https://x.test/?api_key=Ab12Cd34Ef56", call=call, title=f"Key {KEY}")
     answers = every_answer(ask)
     assert "Use [REDACTED:" in answers and "postgres://shop:[REDACTED:" in answers
-    assert not re.search(f"{PIECE}|swordfish|hunter2|Ab12Cd34", answers)
+    assert not re.search(f"{PIECE}|swordfish|marlin|hunter2|Ab12Cd34", answers)
 
 
 @pytest.mark.parametrize("query", [{"query": PIECE}, {"query": f"(?<={PIECE}).", "regex": True}, {"query": KEY}])

@@ -130,6 +130,16 @@ def test_headers_and_keys_reach_no_reader_and_no_export(log, run, name):
     assert timeline.requests[0].url == "https://model.test/v1/messages?key=***"
 
 
+def test_files_of_several_formats_open_as_one_timeline(tmp_path, run):
+    logs = []
+    for name, values in {"tap": TAP[::2], "trace": FILES["trace"][1:2]}.items():
+        (tmp_path / name).write_text(lines(values))
+        logs += ["--log", tmp_path / name]
+    requests = json.loads(run("requests", "--json", *logs).stdout)
+    assert [request["at"] for request in requests] == [f"2027-01-02T07:00:0{n}.000Z" for n in range(3)]
+    assert "changes" in json.loads(run("explain", "--json", *logs).stdout)
+
+
 @pytest.mark.parametrize("name", ["tap", "trace"])
 def test_a_damaged_line_costs_no_other_even_if_it_is_the_first(log, name):
     first, second, third = (lines([value]) for value in FILES[name])
@@ -205,10 +215,28 @@ def test_a_compact_export_that_was_cut_gives_what_is_whole_and_names_the_rest(lo
     assert [request.prompt.messages[0].text for request in timeline.requests] == ["Again"]
     reasons = [damage.reason for damage in timeline.damage]
     assert ["blob" in reason for reason in reasons] == [True, True, False]
-    assert reasons[-1].startswith("cut off before its end")
+    assert reasons[-1].endswith("cut off before its end")
     log.write_text(text)
     assert timeline.refresh()
     assert (len(timeline.requests), timeline.damage) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        ("}{", "not valid JSON"),
+        ("[" * 200_000, "nested deeper"),
+        ("9" * 9000, "thousands of digits"),
+        (f'"{"x" * 2**21}"', "longer than 1 MiB"),
+    ],
+    ids=["torn", "deep", "number", "long"],
+)
+def test_damage_in_one_record_of_a_compact_export_costs_no_other(log, monkeypatch, bad, reason):
+    monkeypatch.setattr(walker, "LONGEST_VALUE", 2**20)
+    timeline = opened(log, lines(FILES["compact"]).replace('"req_0"', bad))
+    assert [len(request.prompt.messages) for request in timeline.requests] == [3, 1]
+    (damage,) = timeline.damage
+    assert reason in damage.reason
 
 
 def test_a_record_that_its_blobs_would_make_too_long_is_refused(log, monkeypatch):
@@ -234,7 +262,7 @@ def test_opening_our_own_log_loads_none_of_this(log):
 
 def test_real_files_of_claude_tap():
     plain, packed = (list(promptlog.read(corpus(f"peers/claude-tap.{end}"))) for end in ("jsonl", "ctap.json"))
-    assert [(r.ref, r.body, r.response_body) for r in plain] == [(r.ref, r.body, r.response_body) for r in packed]
+    assert [(r.ref, r.size, hash(r.body)) for r in plain] == [(r.ref, r.size, hash(r.body)) for r in packed]
     assert [r.prompt.protocol for r in packed] == ["anthropic"] * 11 + ["chat"] * 3
     assert [len(r.prompt.messages) for r in packed] == [1, 3, 5, 7, 9, 11, 13, 15, 1, 1, 3, 1, 3, 5]
     assert [r.status for r in packed] == [200] * 10 + [400] + [200] * 3
