@@ -49,6 +49,7 @@ class Replay:
         self.entries: list[Entry] = []
         self._threads: dict[Message | None, _Thread] = {}
         self._latest = _Thread()
+        self._call_ids: dict[Hashable, str] = {}
 
     def add(self, request: Request) -> None:
         try:
@@ -62,7 +63,9 @@ class Replay:
         thread = self._thread(messages, prompt)
         for index, group in groupby(_advance(thread, messages), lambda piece: piece.index):
             pieces = list(group)
-            self.entries.append(_entry(request, index, pieces[0].message, tuple(piece.part for piece in pieces)))
+            self._note_calls(pieces)
+            parts = tuple(self._linked(piece, messages) for piece in pieces)
+            self.entries.append(_entry(request, index, pieces[0].message, parts))
         if request.kind == "context":
             self._add_reply(request, thread)
 
@@ -79,12 +82,28 @@ class Replay:
             del self._threads[next(iter(self._threads))]
         return self._latest
 
+    def _note_calls(self, pieces: Sequence[_Piece]) -> None:
+        self._call_ids.update((piece.key, piece.part.call_id) for piece in pieces if piece.part.kind == "call")
+
+    def _linked(self, piece: _Piece, messages: Sequence[Message]) -> Part:
+        """A result with its call's name, and with the id that the call had in the reply: an agent may give another."""
+        result = piece.part
+        if result.kind == "result" and result.call_id:
+            for message in reversed(messages[: piece.index + 1]):
+                for call in message.parts:
+                    if call.kind == "call" and call.call_id == result.call_id:
+                        call_id = self._call_ids.get(_key(message, call), call.call_id)
+                        return replace(result, name=call.name, call_id=call_id)
+        return result
+
     def _add_reply(self, request: Request, thread: _Thread) -> None:
         with suppress(PromptlogError):
             reply = request.reply
             message = Message("assistant", reply.parts if reply and not reply.error else ())
-            keys = [piece.key for piece in _pieces([message], 0)]
+            pieces = list(_pieces([message], 0))
+            keys = [piece.key for piece in pieces]
             if keys and keys != thread.reply:
+                self._note_calls(pieces)
                 thread.reply = keys
                 entry = Entry(f"{request.ref}.reply", "assistant", request.at, message.parts, _about(request))
                 self.entries.append(entry)

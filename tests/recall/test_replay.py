@@ -92,8 +92,17 @@ def test_a_pruned_result_keeps_its_first_text(send, transcript):
     send("one", reply=call)
     send("one", {**call, "input": {"b": 1, "file_path": "a.py"}}, result, reply=">1")
     send("one", call, {**result, "content": "[cleared]"}, ">1", "two")
-    expected = ["one", "[tool call: Edit] file_path: a.py\nb: 1", "[tool result] long output", ">1", "two"]
+    expected = ["one", "[tool call: Edit] file_path: a.py\nb: 1", "[tool result: Edit] long output", ">1", "two"]
     assert transcript(includeToolCalls=True) == expected
+
+
+@pytest.mark.parametrize("first_id", ["toolu_1", ""])
+def test_a_call_that_the_agent_gave_another_id_still_has_its_result(send, ask, first_id):
+    call = {"type": "tool_use", "id": "t1", "name": "Edit", "input": {"file_path": "a.py"}}
+    send("one", reply={**call, "id": first_id})
+    send("one", call, {"type": "tool_result", "tool_use_id": "t1", "content": "ok"})
+    assert ask("info", sessionId="a", includeDiff=True).endswith("Changed files: 1\n- a.py")
+    assert ask("read", sessionId="a", includeToolCalls=True).count("[tool call") == 1
 
 
 def test_two_conversations_under_one_id(send, transcript):
