@@ -14,7 +14,7 @@ PLACEHOLDER = re.compile(r"\[REDACTED:[0-9a-f]{8}\]")
 _START = r"(?:\b|_|\\[nrt]|\\u00\w\w|%[0-9A-F]{2}|\[[0-9;]*m)"
 _QUOTE = r"""\\*["'`]"""
 _ASSIGNED = (
-    rf"(?i:{labels.ENDINGS})((?:{_QUOTE}\]?)?(?:: ?(?:str|string|String))?[ \t]*(?:=>|:=|=|:)[ \t]*"
+    rf"(?i:{labels.ENDINGS})((?:{_QUOTE}\]?|\*\*)?(?:: ?(?:str|string|String))?[ \t]*(?:=>|:=|=|:(?:\*\*)?)[ \t]*"
     rf"|(?:{_QUOTE})?,?\s+(?:\d+: +)?(?:{_QUOTE})?value(?:{_QUOTE})?: *|>)"
     r"""(?:[bru]?"((?:[^"\\\n]|\\.)*)"|[bru]?'([^'\n]*)'|`([^`\n]*)`|\\+"([^"\\\n]*)\\"""
     r"""|["']?([^\s"'`\\,;&<=)][^\s"'`\\,;&<]*))"""
@@ -113,7 +113,7 @@ def _given(kind: str, text: str, match: Match) -> Secret | None:
     """Its place says that it is a secret, so only a stand-in is not."""
     start, end = match.span(match.lastindex)
     value = text[start:end]
-    if labels.is_stand_in(value) or value.lower() in ("pass", "passwd", "password", "pwd", "token"):
+    if labels.is_stand_in(value):
         return None
     return Secret(kind, start, end, _is_sure(value, 12))
 
@@ -128,7 +128,8 @@ def _parameter(kind: str, text: str, match: Match) -> Secret | None:
     name, (start, end) = text[slice(*match.span(1))], match.span(2)
     label, value = labels.label_of(name), text[start:end]
     if label is None and re.search(r"(?i)(?:^|[_-])(?:key|sig|signature|code)$", name):
-        secret = len(value) >= 8 and labels.is_secret_value("token", value) and not _WORDS.fullmatch(value)
+        is_word = len(value) < 12 and _WORDS.fullmatch(value) and not name.lower().startswith("sig")
+        secret = labels.is_secret_value("token", value) and not is_word
     else:
         secret = label is not None and not labels.is_stand_in(value) and (label != "maybe" or len(value) >= 8)
     return Secret(kind, start, end, False) if secret and "(" not in value else None
@@ -163,12 +164,14 @@ def _is_sure(value: str, length: int) -> bool:
 
 
 _WHOLE_KEY = shapes.PRIVATE_KEYS[0].encode()
+_UPPER_ENDING = "(?:PASSWORD|SECRET|TOKEN|API_KEY|SECRET_KEY)"
 _SCHEME = r"(?:[Bb]earer|[Bb]asic|[Tt]oken|Bot|ApiKey)"
 _RULES = (
     *(_Rule("private-key", pattern, _private_key, shapes.PRIVATE_KEY_CUE) for pattern in shapes.PRIVATE_KEYS),
     *(_Rule(kind, f"{_START}({pattern})", _shape, pattern) for kind, pattern in shapes.SHAPES.items()),
     _Rule("webhook", shapes.WEBHOOK, _given),
     _Rule("url-password", r"""://[^\s"'`\\<>/:?#]*:([^\s"'`\\<>/]+)@[\w\[]""", _given),
+    _Rule("url-password", rf"(?:sql|postgres|mongodb|redis|amqp)[\w+]*://\w+:([^\d\s]{_BARE}{{0,60}}?)@\w", _given),
     _Rule("url-password", r"://([\w-]{20,}):?@\w", _unless_a_word),
     _Rule(
         "authorization", rf"(?i:authorization)(?:{_QUOTE}\]?)? ?[:=,] ?(?:{_QUOTE})?{_SCHEME} +([\w.~+/=-]+)", _given
@@ -179,6 +182,15 @@ _RULES = (
     _Rule("password", rf"\b(?:mysql\w*|mariadb)(?: [^\n|;&]*?)? -p({_BARE}{{4,}})", _given),
     _Rule("password", rf"""(?:\bsshpass -p|--password|\blogin \S+\s+password) ["']?({_BARE}{{6,}})""", _unless_a_word),
     _Rule("password", rf"""\b[Pp]assword is:? ["'`]?({_BARE}{{5,}}[^\s"'`\\<>.,;)])""", _unless_a_word),
+    _Rule("password", r"(?:PASSWORD|IDENTIFIED BY|(?i:with password)) '([^'\n]+)'", _given),
+    _Rule(
+        "credential", r"""(?i:(?:api|access|secret) key(?: is:?|:)|token is:?) ["'`]?([\w+/=-]{12,})""", _unless_a_word
+    ),
+    _Rule(
+        "credential",
+        rf"""(?:\bENV \w*{_UPPER_ENDING} |(?:define|[Ee]nv)\(["']\w*{_UPPER_ENDING}["'], ?["'])({_BARE}{{4,}})""",
+        _given,
+    ),
     _Rule("credential", rf"""--(?:[a-z]+-)*(?:token|api-key|secret) ["']?({_BARE}{{8,}})""", _unless_a_word),
     _Rule(
         "query-parameter",

@@ -103,7 +103,7 @@ class Redactor:
         for key, item in node.items():
             new = settled.get((id(node), key)) if settled else None
             if new is None:
-                new = self._walk(item, _name_of_value(node, name) if key == "value" else key, settled)
+                new = self._walk(item, _name_of(key, node, name) if key in ("value", "token") else key, settled)
             new_key = self.text(key) if type(key) is str else key
             if new is not item or new_key is not key:
                 changes[key] = (new_key, new)
@@ -149,7 +149,9 @@ def _lost_in_parsing(text: str, documents: list[Document]) -> list[Secret]:
     return found if found and codec.decode_or_none(without) is not None else []
 
 
-def _name_of_value(node: dict[str, Json], outer: str) -> str:
-    """Lists of variables and headers are objects such as `{"name": "DB_PASSWORD", "value": …}`."""
+def _name_of(key: str, node: dict[str, Json], outer: str) -> str:
+    """`{"name": "DB_PASSWORD", "value": …}` names its value, and a token with a probability is a piece of a word."""
+    if key == "token":
+        return "" if "logprob" in node or "logProbability" in node else key
     name = node.get("name") or node.get("key")
     return name if type(name) is str else outer
