@@ -12,7 +12,7 @@ from promptlog.log import codec
 from promptlog.log.records import Damage, Record, make_record
 from promptlog.log.scanner import Advance
 from promptlog.model import Json
-from promptlog.protocols.shapes import Object, count, objects, only, string
+from promptlog.protocols.shapes import Object, count, obj, objects, only, string
 from promptlog.sources import daily_foreign
 from promptlog.sources.timeline import Source
 
@@ -21,19 +21,25 @@ PROMPT_KEYS = ("system", "messages", "tools")
 BODY_KEYS = {"http": "requestBody", "response": "responseBody"}
 
 _DAYS = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].jsonl"
-_LINE = re.compile(r'^\s*\{[^{}\[\n]*"rawFile"\s*:', re.MULTILINE)
+_LINE = re.compile(r'\{[^{}\[]*"rawFile"\s*:')
 _LONGEST_LINE = 2**20
 
 
 def opens(path: Path, first: bytes) -> Source | None:
     """A day's file, its folder, or the workspace that holds the folder."""
     if first:
-        return Daily(path, path.parent) if _LINE.search(first.decode(json.detect_encoding(first), "replace")) else None
+        text = first.decode(json.detect_encoding(first), "replace")
+        return Daily(path, path.parent) if '"rawFile"' in text and any(map(_is_line, text.split("\n"))) else None
     for folder in (path, path / "prompts"):
         with suppress(OSError):
             if any(folder.glob(_DAYS)) and not (path / "prompts.ndjson").exists():
                 return Daily(path, folder)
     return None
+
+
+def _is_line(text: str) -> bool:
+    """A prompt may quote such a line, so `rawFile` must be a key of the line itself. The text may be cut short."""
+    return bool(_LINE.match(text)) or "rawFile" in obj(codec.decode_or_none(text))
 
 
 class Daily:

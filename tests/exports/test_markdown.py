@@ -159,7 +159,9 @@ def test_only_what_the_user_typed_begins_a_prompt(markdown, log, protocol, recor
     agent.call("read", "x").user("Instructions from: /shop/a/AGENTS.md\nBe exact.").send(records=records)
     agent.call("read", "y").update("Today's date is now: Monday").send(records=records)
     agent.add("assistant", "Done.").user("<system-reminder>\nBe brief.\n</system-reminder>", "Go on")
-    agent.send(records=records).call("read", "z").send("compaction", records=records).compact().send(records=records)
+    agent.send(records=records).call("read", "z").user("Sum up.").send("compaction", records=records).compact().send(
+        records=records
+    )
     text = markdown()
     assert (prompts(text), facts(text, "Steps")) == (["Go on", "Go on"], ["4", "3"])
     assert (facts(text, "Error"), facts(text, "Kind")) == (["HTTP 429"], ["compaction"])

@@ -131,7 +131,7 @@ def test_a_raw_file_is_never_read_through_a_link(tmp_path, link):
 def test_a_day_as_windows_saves_it_reads_the_same(ours, encoding):
     day = ours / "2026-09-25.jsonl"
     refs = [request.ref for request in promptlog.read(day)]
-    lines = [json.dumps(line, sort_keys=True) for line in records_of(day)]
+    lines = [json.dumps(dict(reversed(line.items()))) for line in records_of(day)]
     day.write_text("\n" + "\n\n".join(lines), encoding, newline="\r\n")
     assert [request.ref for request in promptlog.read(day)] == refs
 

@@ -64,6 +64,8 @@ def step_of(request: Request, parent_id: str, project: Project, redactor: Redact
         asked = _asked(request.optional("assembled") or request.understood())
     except PromptlogError as error:
         skipped.append(str(error))
+    if asked and request.kind == "compaction" and asked.place.isdigit():
+        asked = None  # A message without an id may be the agent's own call for a summary.
     try:
         reply = request.reply
     except PromptlogError as error:
