@@ -56,7 +56,7 @@ def entry_of(
             text["reply"] = reply.text
     if with_input and "messages" not in text and (sent := request.optional("sent")):
         text = {"messages": [message.raw for message in sent.messages], **text}
-    usage, moment = request.usage, request.time or _NO_TIME
+    usage, moment = request.usage, max(request.time or _NO_TIME, _NO_TIME)
     head = {"ts": request.at, "session": request.session_id, "model": request.model}
     success = not request.error if request.response else None
     line: Object = {

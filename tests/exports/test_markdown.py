@@ -168,7 +168,8 @@ def test_only_what_the_user_typed_begins_a_prompt(markdown, log, protocol, recor
 
 
 def test_a_failed_prompt_is_not_repeated_and_queued_ones_are_not_lost(markdown, agent):
-    agent.user("Fail").send(status=400).user("Two").user("Three", image()).send()
+    agent.user("Fail").send(status=400).user("Two").user("Three", image())
+    agent.user("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nIt is Monday.").send()
     assert prompts(markdown()) == ["Fail", "Two\n\nThree\n(attached: image/png)"]
 
 

@@ -18,6 +18,7 @@ _NOT_TYPED = (
     *(opening for dialect in DIALECTS for opening in dialect.summary_openings),
     *("Instructions from: ", "# AGENTS.md instructions", "<subagent sessionID=", "<skill_content "),
     *("<environment_context>", "<user_instructions>", "<turn_aborted>", "<local-command-"),
+    "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
 )
 
 
