@@ -110,11 +110,9 @@ class _Day:
         if not isinstance(line, dict) or not line.keys() & {"ts", "rawFile"}:
             raise BadJson("not a line of the daily layout: it has no ts")
         store = _RawFile(self.path, line)
-        store.heads = objects(line.get("records")) or _foreign_heads(line, store)
-        records = (
-            make_record(head, store, index, count(head.pop("bytes", 0)), number)
-            for index, head in enumerate(store.heads)
-        )
+        heads = objects(line.get("records")) or _foreign_heads(line, store)
+        records = [make_record(head, store, at, count(head.pop("bytes", 0)), number) for at, head in enumerate(heads)]
+        store.heads = codec.encode(heads)
         return list(filter(None, records))
 
 
@@ -134,7 +132,8 @@ class _RawFile:
 
     def __init__(self, day: Path, line: Object) -> None:
         self.path = day
-        self.heads: list[Object] = []
+        self.heads = ""
+        """The records' small fields, as JSON: parsed, they take far more memory."""
         self._name = string(line.get("rawFile")).replace("\\", "/")
 
     def locate(self) -> Path:
@@ -174,4 +173,4 @@ class _RawFile:
         if key not in text and record.type != "response":
             raise Unreadable(f"the prompt was not recorded in {self._name}")
         bulk = only(text, *PROMPT_KEYS) if record.type == "assembled" else {"body": text.get(key, "")}
-        return {**self.heads[record.offset], **bulk}
+        return {**codec.decode(self.heads)[record.offset], **bulk}
