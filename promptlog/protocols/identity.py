@@ -120,9 +120,6 @@ class Conversations:
         found.compacted |= kind == "compaction"
         return found.identity
 
-    def assign(self, prompt: Prompt, seed: str) -> str:
-        return self.identify({}, prompt, seed).session_id
-
     def _titled(self, stated: Identity, prompt: Prompt, kind: str) -> Identity:
         """Codex asks for a title in a thread of its own, which quotes what the user has just said in theirs."""
         said = [message.text for message in prompt.messages[-2:] if message.role == "user" and message.text]

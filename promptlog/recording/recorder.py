@@ -13,11 +13,14 @@ from promptlog.log import codec
 from promptlog.model import Prompt
 from promptlog.protocols.endpoints import is_model_url, model_of
 from promptlog.protocols.kinds import infer_kind
+from promptlog.protocols.shapes import seq
 from promptlog.recording.backlog import Backlog
 from promptlog.recording.bodies import TOO_LONG, body_text
 from promptlog.recording.logger import About, Logger
 
 ABANDONED = "abandoned: the client closed the stream before its end"
+
+_ENDS = 8
 
 Headers = Mapping[str, str]
 Describe = Callable[[Headers, Prompt, str], About]
@@ -37,10 +40,10 @@ def failure(error: BaseException) -> str:
 
 
 class Recorder:
-    """`describe` says whose a request is. `strict` is for traffic that may be anything, not only a provider's."""
+    """`describe` says whose a request is. `in_process` traffic may be for anyone, and its session is known."""
 
-    def __init__(self, logger: Logger, describe: Describe, *, strict: bool = False) -> None:
-        self.logger, self.describe, self.strict = logger, describe, strict
+    def __init__(self, logger: Logger, describe: Describe, *, in_process: bool = False) -> None:
+        self.logger, self.describe, self.in_process = logger, describe, in_process
         logger.notices = BACKLOG.notices  # Many short captures of a full disk must not flood stderr either.
         self.seen = 0
         """Requests to a model, whether or not they could be written."""
@@ -128,8 +131,8 @@ class Tap:
     def write_request(self, headers: Headers, body: Sequence[bytes]) -> None:
         recorder, url = self.recorder, self._url
         text = body_text(b"".join(body), headers.get("content-encoding", ""))
-        prompt = protocols.parse_request(url, text)
-        plausible = not recorder.strict or "model" in prompt.params or text.startswith("unreadable: ")
+        prompt = _read(url, text, whole=not recorder.in_process)
+        plausible = not recorder.in_process or "model" in prompt.params or text.startswith("unreadable: ")
         if prompt.protocol == protocols.RAW and not (plausible and is_model_url(url)):
             return
         kind = infer_kind(prompt, url, headers)
@@ -158,6 +161,16 @@ class Tap:
             usage=reply.usage,
             **self._about,
         )
+
+
+def _read(url: str, text: str, whole: bool) -> Prompt:
+    """A request's kind shows at the ends of its history. Reading the middle would take as long as all the rest."""
+    body = codec.decode_or_none(text)
+    if not (protocol := protocols.detect(url, body)):
+        return protocols.raw_prompt(body)
+    items = seq(body.get(protocol.history))
+    items = items if whole else items[:_ENDS] + items[_ENDS:][-_ENDS:]
+    return protocol.prompt(body, url, protocols.read_history(protocol, items))
 
 
 @atexit.register

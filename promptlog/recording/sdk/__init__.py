@@ -60,7 +60,7 @@ class capture:
     def __enter__(self) -> Self:
         if self._logger.settings.enabled:
             _PATCHES.acquire()
-        scopes.enter(Recorder(self._logger, self._describe, strict=True), self._about, self)
+        scopes.enter(Recorder(self._logger, self._describe, in_process=True), self._about, self)
         return self
 
     def __exit__(self, *_: object) -> None:
