@@ -32,7 +32,7 @@ class Identity:
 def identify(headers: Mapping[str, str], prompt: Prompt) -> Identity | None:
     """From the agent's own headers or metadata. None if it sends neither: see Conversations."""
     named = _named(headers)
-    return _claude_code(named, prompt) or _opencode(named) or _codex(named, prompt)
+    return _claude_code(named, prompt) or _opencode(named) or _codex(named, prompt) or _code_assist(prompt)
 
 
 def _named(headers: Mapping[str, str]) -> dict[str, str]:
@@ -67,6 +67,22 @@ def _codex(headers: Mapping[str, str], prompt: Prompt) -> Identity | None:
     # Other agents send these headers too, to share its cache routing.
     is_codex = "codex" in stated.get("originator", "").lower() or any(name.startswith("x-codex-") for name in stated)
     return Identity(thread, "" if parent == thread else parent, "codex" * is_codex) if thread else None
+
+
+def _code_assist(prompt: Prompt) -> Identity | None:
+    """Gemini CLI names its session only when signed in with Google, and its subagents not even then."""
+    session = string(prompt.params.get("session_id")) if prompt.protocol == "gemini" else ""
+    if session and _is_gemini_subagent(prompt):
+        return Identity(_made_id(session + "".join(m.text for m in prompt.messages[:1])), session, "gemini-cli")
+    return Identity(session, agent="gemini-cli") if session else None
+
+
+def _is_gemini_subagent(prompt: Prompt) -> bool:
+    return any(tool.name == "complete_task" for tool in prompt.tools)
+
+
+def _made_id(seed: str) -> str:
+    return "conv-" + blake2s(to_bytes(seed), digest_size=6).hexdigest()
 
 
 def stated_directory(prompt: Prompt) -> str:
@@ -131,7 +147,7 @@ class Conversations:
 
     def _new_id(self, seed: str) -> str:
         self._started += 1
-        return "conv-" + blake2s(to_bytes(f"{seed} {self._started}"), digest_size=6).hexdigest()
+        return _made_id(f"{seed} {self._started}")
 
 
 def _continued(
@@ -162,8 +178,7 @@ def _shared(a: tuple[int, ...], b: tuple[int, ...]) -> int:
 
 
 def _parent(recent: list[_Conversation], prompt: Prompt) -> str:
-    """Gemini CLI names no sessions, but only its subagents end by calling this tool."""
-    if any(tool.name == "complete_task" for tool in prompt.tools):
+    if _is_gemini_subagent(prompt):
         roots = (c.identity for c in recent if c.identity.agent == "gemini-cli" and not c.identity.parent_id)
         return next((root.session_id for root in roots), "")
     return ""

@@ -11,7 +11,7 @@ from promptlog.recording.notices import Notices
 
 # Writing holds the GIL. By now the request is on its way, and its thread is waiting for the network.
 _HEAD_START_SECONDS = 0.025
-_STALLED_SECONDS = 5.0
+_STALLED_SECONDS = 10.0
 
 Job = Callable[[], None]
 
@@ -49,7 +49,7 @@ class Backlog:
     def flush(self) -> None:
         """Wait for the jobs so far, as long as they make progress."""
         reached = threading.Event()
-        if self._thread and self.put(reached.set, 0):
+        if self._thread not in (None, threading.current_thread()) and self.put(reached.set, 0):
             self._hurry.set()
             done = self._done
             while not reached.wait(_STALLED_SECONDS):

@@ -45,6 +45,7 @@ class Recorder:
     def __init__(self, logger: Logger, describe: Describe, *, in_process: bool = False) -> None:
         self.logger, self.describe, self.in_process = logger, describe, in_process
         logger.notices = BACKLOG.notices  # Many short captures of a full disk must not flood stderr either.
+        self.process = os.getpid()
         self.seen = 0
         """Requests to a model, whether or not they could be written."""
         self.written = 0
@@ -68,7 +69,7 @@ class Recorder:
 
 
 class Tap:
-    """One exchange. No method raises or waits, and only the first ending counts."""
+    """One exchange. No method raises, and only the first ending counts."""
 
     def __init__(self, recorder: Recorder, url: str) -> None:
         self.recorder, self._url = recorder, url
@@ -124,6 +125,8 @@ class Tap:
         chunks, self._chunks = self._chunks, []
         job = partial(self._write_response, chunks, datetime.now(UTC), self._elapsed_ms(), error, if_incomplete)
         BACKLOG.put(job, sum(map(len, chunks)))
+        if self.recorder.process != os.getpid():  # A forked worker never leaves the block, and skips atexit.
+            BACKLOG.flush()
 
     def _elapsed_ms(self) -> int:
         return round((time.perf_counter() - self._start) * 1000)

@@ -30,6 +30,7 @@ _OTHERS = {
     "Subagents": re.compile(r"Available agent types for the Agent tool:(?:\n.+)*"),
     "Date": re.compile(r"Today's date is \d.*"),
 }
+_INVOKED = "The following skills were invoked"
 _BASE = "Base directory for this skill: "
 _COMMAND = re.compile(r"<command-name>/?(.+?)</command-name>")
 _KEPT = re.compile(r"^### Skill: (.+)\nPath: ", re.MULTILINE)
@@ -69,9 +70,12 @@ def _sections(text: str) -> Iterator[Section]:
     if _is_reminder(text):
         yield from _reminder(text)
         return
-    for match in _LIST.finditer(text) if _SKILLS in text else ():
-        if "Skill" in match[0].partition("\n")[0]:
-            yield _skills(*match.span(), match[1])
+    lists = [m for m in _LIST.finditer(text) if "Skill" in m[0].partition("\n")[0]] if _SKILLS in text else []
+    if (start := text.find(_INVOKED)) >= 0:
+        # Their text has no end mark, and may quote a list. The real one follows it.
+        end = lists[-1].start() if lists and lists[-1].start() > start else len(text)
+        yield Section("context", "Skills in use", start, end)
+    yield from (_skills(*match.span(), match[1]) for match in lists)
     for name, pattern in _OTHERS.items():
         if (found := pattern.search(text)) and text[: found.start()][-1:] in ("", "\n"):
             yield Section("context", name, *found.span())
@@ -95,10 +99,7 @@ def invoked(message: Message) -> Iterator[str]:
         if part.kind == "text" and following.text.startswith(_BASE):
             yield from _COMMAND.findall(part.text)[:1]
     for part in message.parts:
-        if (
-            part.kind == "text"
-            and "The following skills were invoked" in part.text[: None if message.role == "system" else 80]
-        ):
+        if part.kind == "text" and _INVOKED in part.text[: None if message.role == "system" else 80]:
             yield from _KEPT.findall(part.text)
 
 

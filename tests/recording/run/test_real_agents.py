@@ -8,6 +8,7 @@ import pytest
 
 import promptlog
 from tests.support.agents import DECOYS, FORGED, real_agent
+from tests.support.gateway import Gateway
 from tests.support.opencode import MODELS, real_opencode
 from tests.support.provider import call
 from tests.support.sandbox import FAKE_KEY
@@ -226,3 +227,23 @@ def test_opencode(tmp_path, run):
         opencode.install()
         assert "captured 2 requests" in opencode.promptlog("run", "--", "opencode", "run", "--standalone", "Hi").stderr
         assert len(ask("requests")) == len(opencode.provider.received) == 6
+
+
+def test_opencode_keeps_its_prompt_and_each_models_own_upstream(tmp_path):
+    with real_opencode(tmp_path) as opencode:
+        provider, box = opencode.provider, opencode.box
+        config = json.loads(opencode.config.read_text())
+        del config["providers"]["openai"]
+        config["providers"]["mockchat"]["models"]["other"] = {"settings": {"baseURL": f"{provider.url}/other/v1"}}
+        opencode.config.write_text(json.dumps(config))
+        with Gateway(provider, box.listen(), box.home) as gateway:
+            box.env |= {**gateway.env, "NO_PROXY": "127.0.0.1", "ANTHROPIC_API_KEY": FAKE_KEY}
+            arguments = ["--title", "T", "--model", "anthropic/claude-sonnet-4-5", "Hi"]
+            opencode.run(*arguments)
+            assert "captured 1 " in opencode.promptlog("run", "--", "opencode", "run", *arguments).stderr
+            arguments[3] = "mockchat/other"
+            assert "captured 1 " in opencode.promptlog("run", "--", "opencode", "run", *arguments).stderr
+    direct, through, other = provider.received
+    assert (through.headers["host"], other.path) == ("api.anthropic.com", "/other/v1/chat/completions")
+    a, b = (sent.body.replace(sent.headers["x-opencode-session-id"].encode(), b"") for sent in (direct, through))
+    assert json.loads(a) == json.loads(b)

@@ -182,7 +182,7 @@ with promptlog.capture({str(log)!r}, session_id="s"):
     later = send("parent")
     if not os.fork():
         send("child").read()
-        raise SystemExit
+        os._exit(0)
     os.wait()
 later.read()
 """

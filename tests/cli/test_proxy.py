@@ -1,0 +1,113 @@
+"""`run` and `proxy` as whole processes."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+import promptlog
+from promptlog.cli import proxy
+from tests.support.provider import Provider
+
+PROMPTLOG = [sys.executable, "-m", "promptlog"]
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+ASK = """
+import json, os, sys, urllib.request
+body = {"model": "m", "messages": [{"role": "user", "content": sys.stdin.read()}]}
+reply = urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode())
+print(json.load(reply)["choices"][0]["message"]["content"], *sys.argv[1:])
+sys.exit(7)
+"""
+COUNT_SIGNALS = """
+import signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+print("ready", flush=True)
+first = signal.sigwait([signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+sys.stdin.readline()
+sys.exit(first + 100 * len(signal.sigpending()))
+"""
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+def run_python(log, script, *arguments, **options):
+    command = [*PROMPTLOG, "run", "--file", log, "--", sys.executable, "-c", script, *arguments]
+    return subprocess.Popen(command, **PIPES, **{"stdin": subprocess.PIPE, **options})
+
+
+def test_run_leaves_the_streams_and_the_exit_code_to_the_child(log, tmp_path, monkeypatch):
+    with Provider() as provider:
+        monkeypatch.setenv("OPENAI_BASE_URL", provider.url + "/v1")
+        process = run_python(log, ASK, "--help", "--file", cwd=tmp_path)
+        out, err = process.communicate("Hi", 60)
+    assert (process.returncode, out) == (7, "OK. --help --file\n")
+    assert err == f"promptlog: captured 1 request in {log}. Open with: promptlog tui {log}\n"
+    [request] = promptlog.read(log)
+    assert (request.url, request.who.directory) == (f"{provider.url}/v1/chat/completions", str(tmp_path))
+
+
+def test_run_says_what_to_check_when_nothing_came(log):
+    err = run_python(log, "").communicate("", 60)[1]
+    assert "captured 0 requests. Check that" in err
+    assert "OPENAI_BASE_URL, ANTHROPIC_BASE_URL" in err
+    assert not log.exists()
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_run_passes_a_signal_on(log, name):
+    process = run_python(log, COUNT_SIGNALS, start_new_session=True)
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(getattr(signal, name))
+    assert "captured 0" in process.communicate("\n", 60)[1]
+    assert process.returncode == getattr(signal, name)
+
+
+@posix
+def test_ctrl_c_in_a_terminal_reaches_the_child_once(log):
+    import fcntl
+    import termios
+
+    terminal, inner = os.openpty()
+    process = run_python(
+        log, COUNT_SIGNALS, stdin=inner, start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    )
+    assert process.stdout.readline() == "ready\n"
+    os.write(terminal, b"\x03")
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.3)
+    os.write(terminal, b"\n")
+    process.communicate(timeout=60)
+    assert process.returncode == signal.SIGINT
+    for end in (terminal, inner):
+        os.close(end)
+
+
+@posix
+def test_a_child_that_a_signal_ends_gives_the_shells_code(log):
+    process = run_python(log, "import os; os.kill(os.getpid(), 9)")
+    process.communicate("", 60)
+    assert process.returncode == 137
+
+
+@posix
+def test_proxy_prints_its_address_and_loses_nothing_when_stopped(log, tmp_path):
+    with Provider() as provider:
+        options = ["--upstream", provider.url, "--file", log, "--directory", tmp_path]
+        process = subprocess.Popen([*PROMPTLOG, "proxy", *options], **PIPES)
+        body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+        httpx2.post(process.stdout.readline().strip() + "/v1/messages", json=body, trust_env=False)
+        process.terminate()
+        assert "captured 1 request" in process.communicate(timeout=60)[1]
+    assert process.returncode == 0
+    assert [(r.reply.text, r.who.directory) for r in promptlog.read(log)] == [("OK.", str(tmp_path))]
+
+
+def test_wrong_use_is_named(run, monkeypatch):
+    assert "no such program" in run("run", "--", "no-such-agent").stderr
+    assert "must be a URL" in run("proxy", "--upstream", "llm.example").stderr
+    monkeypatch.setattr(proxy, "find_spec", lambda _: None)
+    result = run("run", "--", "claude")
+    assert (result.exit_code, 'pip install ".[proxy]"' in result.stderr) == (2, True)
