@@ -1,17 +1,26 @@
 """Codex. Its base URL is a setting of the chosen provider, which `-c` overrides for one run."""
 
 import subprocess
+import threading
 import tomllib
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
 from promptlog.errors import SettingsError
+from promptlog.log import codec
 from promptlog.model import Json
 from promptlog.protocols.shapes import obj, string
 from promptlog.recording.run.launch import Launch, merged, nested, read_json
 
 _API = "https://api.openai.com/v1"
-_CHATGPT = "https://chatgpt.com/backend-api/codex"
+_CHATGPT = "https://chatgpt.com"
+_ACCOUNT_READ = (
+    {"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "promptlog", "version": "0"}}},
+    {"method": "initialized"},
+    {"id": 1, "method": "account/read", "params": {}},
+)
+_PATIENCE_SECONDS = 20
 
 
 def point(launch: Launch) -> None:
@@ -38,7 +47,8 @@ def point(launch: Launch) -> None:
 def _override(launch: Launch, key: str, upstream: Json) -> None:
     # Straight after the user's last one: it must win, and those after a subcommand replace those before it.
     at = max((at + 1 for at, _ in launch.options("-c", "--config")), default=0)
-    launch.arguments[at:at] = ["-c", f"{key}={launch.route(key, string(upstream))}"]
+    if upstream:
+        launch.arguments[at:at] = ["-c", f"{key}={launch.route(key, string(upstream))}"]
 
 
 def _config(launch: Launch, home: Path) -> dict[str, Json]:
@@ -68,15 +78,38 @@ def _setting(text: str) -> dict[str, Json]:
 
 
 def _by_login(launch: Launch, home: Path, config: dict[str, Json]) -> str:
-    """With no base URL, Codex picks one by how the user signed in."""
+    """With no base URL, Codex picks one by how the user signed in. "" if a proxy cannot stand in for that."""
     if launch.env.get("CODEX_API_KEY") and {"exec", "e", "review"} & set(launch.arguments):
         return _API
-    if config.get("cli_auth_credentials_store") in ("keyring", "auto"):
-        status = subprocess.run([*launch.program, "login", "status"], input=b"", capture_output=True, check=False)
-        return _API if b"API key" in status.stdout + status.stderr else _CHATGPT
-    login = read_json(home / "auth.json")
-    if not login and not launch.env.get("CODEX_ACCESS_TOKEN"):
-        launch.say("Codex is not signed in. If you sign in with ChatGPT now, start this command again afterwards")
-        return _API
-    mode = login.get("auth_mode") or ("apikey" if login.get("OPENAI_API_KEY") else "chatgpt")
-    return _API if mode == "apikey" else _CHATGPT
+    if config.get("cli_auth_credentials_store") not in ("keyring", "auto") and "CODEX_ACCESS_TOKEN" not in launch.env:
+        if not (login := read_json(home / "auth.json")):
+            launch.say("Codex is not signed in. If you sign in with ChatGPT now, start this command again afterwards")
+            return _API
+        if login.get("auth_mode", "apikey") == "apikey" and login.get("OPENAI_API_KEY"):
+            return _API
+    answer = _account(launch)
+    routing = obj(answer.get("workspaceRouting"))
+    origin = string(routing.get("backendOrigin") or _CHATGPT)
+    if routing.get("accountRoutingOverride") not in (None, "NO_CONSTRAINT"):
+        launch.say("nothing is captured: your ChatGPT workspace is bound to a region, which Codex drops behind a proxy")
+        return ""
+    return _API if nested(answer, "account", "type") == "apiKey" else f"{origin.rstrip('/')}/backend-api/codex"
+
+
+def _account(launch: Launch) -> dict[str, Json]:
+    """What Codex itself knows of the sign-in; nothing if it does not say."""
+    command, pipe = [*launch.program, "app-server"], subprocess.PIPE
+    with (
+        suppress(OSError),
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0) as server,
+    ):
+        assert server.stdin and server.stdout
+        deadline = threading.Timer(_PATIENCE_SECONDS, server.terminate)
+        deadline.start()
+        try:
+            server.stdin.write("".join(codec.encode(message) + "\n" for message in _ACCOUNT_READ).encode())
+            messages = (obj(codec.decode_or_none(line)) for line in server.stdout)
+            return next((obj(message.get("result")) for message in messages if message.get("id") == 1), {})
+        finally:
+            deadline.cancel()
+    return {}

@@ -16,6 +16,7 @@ VIA = f"via:{TEAM}"
 @pytest.fixture
 def launch(tmp_path, home, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))  # No agent that the machine has is ever asked.
 
     def pointed(command, files=None, **env):
         for name, content in (files or {}).items():

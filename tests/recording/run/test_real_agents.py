@@ -147,23 +147,25 @@ def test_codex(codex, run):
     assert_exact(codex)
 
 
-def chatgpt_login():
+def sign_in_with_chatgpt(codex, origin, region="NO_CONSTRAINT"):
     claims = {"exp": 2**33, "https://api.openai.com/auth": {"chatgpt_plan_type": "pro", "chatgpt_account_id": "a1"}}
     token = "e30." + base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=") + ".fake"
     tokens = {"id_token": token, "access_token": token, "refresh_token": FAKE_KEY, "account_id": "a1"}
-    return {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
+    codex.write(".codex/auth.json", {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"})
+    account = {"id": "a1", "workspace_backend_origin": origin, "account_routing_override": region}
+    codex.gateway.pages["/backend-api/wham/accounts/check"] = {"accounts": [account]}
+
+
+def test_codex_bound_to_a_region_is_left_alone(codex):
+    sign_in_with_chatgpt(codex, "https://region.example", "us")
+    assert "bound to a region" in codex.run("exec", "Hi").stderr
+    assert {sent.headers["host"] for sent in codex.sent} == {"region.example"}
 
 
 @pytest.mark.parametrize("login", ["key", "chatgpt"])
 def test_codex_sends_the_prompt_that_it_sends_without_us(codex, run, login):
     if login == "chatgpt":
-        codex.write(".codex/auth.json", chatgpt_login())
-        account = {
-            "id": "a1",
-            "workspace_backend_origin": "https://chatgpt.com",
-            "account_routing_override": "NO_CONSTRAINT",
-        }
-        codex.gateway.pages["/backend-api/wham/accounts/check"] = {"accounts": [account]}
+        sign_in_with_chatgpt(codex, "https://workspace.example")
     codex.skill(".agents", "handoff")
     codex.run("exec", "Hi", captured=False)
     direct = codex.sent[-1]
