@@ -18,11 +18,14 @@ _NAMES = {
 
 
 def _key(keys: str, action: str, description: str) -> Binding:
-    return Binding(keys, action, description, tooltip=description, id=f"browser.{action}")
+    # With priority, an action runs before the next key is routed, so what is typed ahead reaches the dialog it opens.
+    return Binding(keys, action, description, priority=True, tooltip=description, id=f"browser.{action}")
 
 
 GROUPS = {
     "Move": [
+        _key("tab", "app.focus_next", "Next region: sessions, timeline, pane"),
+        _key("shift+tab", "app.focus_previous", "Previous region"),
         _key("right_square_bracket", "step(1)", "Next request"),
         _key("left_square_bracket", "step(-1)", "Previous request"),
         _key("b", "seek('break', 1)", "Next cache break"),
@@ -66,7 +69,6 @@ GROUPS = {
 }
 BINDINGS = [binding for group in GROUPS.values() for binding in group]
 _EVERYWHERE = (
-    ("tab", "Next region: sessions, timeline, pane"),
     ("↑ ↓ j k", "Move; also PgUp, PgDn, g and G"),
     ("enter ← →", "Fold, unfold, or go to what a line names"),
     ("ctrl+p", "Command palette"),

@@ -1,15 +1,15 @@
 """Keeping the timeline level with the disk, in a thread."""
 
-import time
 from dataclasses import dataclass
 
 from textual.message import Message
 from textual.widget import Widget
-from textual.worker import Worker, get_current_worker
+from textual.worker import Worker
 
 from promptlog.errors import PromptlogError
 from promptlog.sources.timeline import Timeline
 from promptlog_tui.browsing import Tree
+from promptlog_tui.threads import Pace, in_thread
 
 POLL_SECONDS = 0.5
 
@@ -29,10 +29,6 @@ class Failed(Message):
     reason: str
 
 
-class _Stopped(Exception):
-    pass
-
-
 class Watcher:
     def __init__(self, timeline: Timeline, listener: Widget) -> None:
         self._timeline, self._listener = timeline, listener
@@ -42,26 +38,22 @@ class Watcher:
 
     def look(self) -> None:
         if self._worker is None or self._worker.is_finished:
-            self._worker = self._listener.run_worker(self._refresh, thread=True, group="scan")
+            self._worker = in_thread(self._listener, self._refresh, "scan")
 
     def _refresh(self) -> None:
-        worker, done, due = get_current_worker(), 0, time.monotonic() + 0.1
+        pace, done = Pace(), 0
 
         def advance(count: int) -> None:
-            nonlocal done, due
+            nonlocal done
             done += count
-            if worker.is_cancelled:
-                raise _Stopped
-            if time.monotonic() >= due:
-                self._stale, due = True, time.monotonic() + 0.1
+            if pace.due():
+                self._stale = True
                 self._listener.post_message(Scanning(done / max(1, self._timeline.size)))
 
         try:
             if self._timeline.refresh(advance) or self._stale:
                 self._stale, self._failure = False, ""
                 self._listener.post_message(Refreshed(self._timeline.tree()))
-        except _Stopped:
-            pass
         except PromptlogError as error:
             if str(error) != self._failure:
                 self._stale, self._failure = True, str(error)

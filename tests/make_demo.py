@@ -77,15 +77,16 @@ class Demo(Agent):
         read = int(min(self.cached, size) * kept)
         self.cached = size if kind == "context" else self.cached
         name, arguments = call or (None, {})
+        call_id = f"call_{self.calls + 1}"
         output = 12 + len(text + dump(arguments)) // 4
         if self.protocol == "anthropic":
             content = [{"type": "text", "text": text}] * bool(text)
-            content += [{"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments}] * bool(call)
+            content += [{"type": "tool_use", "id": call_id, "name": name, "input": arguments}] * bool(call)
             counts = {"input_tokens": 3, "cache_read_input_tokens": read, "cache_creation_input_tokens": size - read}
             reply = {"content": content, "stop_reason": "tool_use" if call else "end_turn"}
             reply["usage"] = {**counts, "output_tokens": output}
         else:
-            calls = [{"id": "call", "function": {"name": name, "arguments": dump(arguments)}}] * bool(call)
+            calls = [{"id": call_id, "function": {"name": name, "arguments": dump(arguments)}}] * bool(call)
             choice = {
                 "message": {"content": text, "tool_calls": calls},
                 "finish_reason": "tool_calls" if call else "stop",

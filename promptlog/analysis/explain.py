@@ -106,13 +106,12 @@ class Explanation:
         found = self.diff.within("messages")
         return {d.index_b for d in found if d.index_b is not None and d.status in ("added", "changed")}
 
-    @cached_property
-    def course(self) -> list[tuple[Request, Size]]:
+    def sampled_sizes(self) -> Iterator[tuple[Request, Size]]:
         """The size of the session's loop requests; of evenly spread ones, if it has many."""
         loop = [r for r in self.timeline.sessions[self.request.session_id].requests if r.kind == "context"]
         count = min(len(loop), _CHART_POINTS)
         spread = (loop[step * (len(loop) - 1) // max(1, count - 1)] for step in range(count))
-        return [(request, size) for request in spread if (size := size_of(request))]
+        return ((request, size) for request in spread if (size := size_of(request)))
 
     @cached_property
     def summary(self) -> str:

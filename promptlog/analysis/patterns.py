@@ -9,6 +9,7 @@ from promptlog.errors import PromptlogError
 REGEX_SECONDS = 2.0
 # An honest pattern needs far less than this for each character, so a long search earns its time back.
 _SECONDS_PER_CHAR = 5e-7
+_LONGEST_ESCAPE = len(r"\\ud83d\\ude00")
 # No JSON writer escapes these, however often the text was encoded.
 _PLAIN = re.compile(r"[A-Za-z0-9_ .-]+")
 
@@ -30,6 +31,11 @@ class Pattern:
                 self._compiled = regex.compile(_bounded(query) if is_regex else regex.escape(query), flags)
             except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
                 raise PromptlogError(f"not a valid regular expression: {error}") from None
+
+    @property
+    def reach(self) -> int | None:
+        """The most bytes that a match can take in a record; None if its bytes give no clue."""
+        return _LONGEST_ESCAPE * len(self._query) if self._clues else None
 
     def may_be_in(self, record: bytes) -> bool:
         """False only if no decoding of this JSON can match."""

@@ -8,6 +8,7 @@ from promptlog.analysis.align import common_start
 from promptlog.analysis.changes import section_name
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
+from promptlog.analysis.sieve import Sieve
 from promptlog.analysis.statements import statements_in
 from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
@@ -39,6 +40,7 @@ class Search:
         self.unreadable = 0
         """Records that could not be searched."""
         self._pattern = pattern
+        self._sieve = Sieve(pattern)
         self._searched: set[int] = set()
         self._given: set[tuple[int, str]] = set()
         self._snippets: set[str] = set()
@@ -53,10 +55,11 @@ class Search:
         views: tuple[View, ...] = ("sent", "assembled")
         for view, record in zip(views, (request.http, request.assembled), strict=True):
             try:
-                if record and self._pattern.may_be_in(record.store.read(record)):
+                if record and self._sieve.passes(record):
                     hits += self._prompt(request, request.view(view))
             except Unreadable:
                 self.unreadable += 1
+                self._sieve.forget()
         with suppress(Unreadable):
             if reply := request.reply:  # A stream splits words, so its bytes give no clue.
                 parts = (

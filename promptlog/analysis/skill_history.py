@@ -1,8 +1,9 @@
 """A skill over the course of a conversation: since when its state holds, and whether its text was lost."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from promptlog.analysis.instructions import texts_of
 from promptlog.analysis.skills import Skill, State, near_misses, skills_of
@@ -26,8 +27,12 @@ class SkillStory:
     """For an absent skill: where its id stands in a text that advertises nothing."""
 
 
+Tell = Callable[[Callable[[], list[SkillStory]], float], None]
+"""Given the stories so far and the share of the session that was looked through. It may raise to stop."""
+
+
 def stories(
-    timeline: Timeline, request: Request, view: View | None = None, asked: Iterable[str] = ()
+    timeline: Timeline, request: Request, view: View | None = None, asked: Iterable[str] = (), tell: Tell | None = None
 ) -> list[SkillStory]:
     """Of the `asked` ids; without any, of every skill that this request or an earlier one of its conversation has."""
     prompt = request.understood(view)
@@ -35,36 +40,46 @@ def stories(
     ids = list(asked)
     if prompt.held_by_server and not (now and all(key in now for key in ids)):
         raise CannotTell(f"cannot tell: the server holds part of request {request.ref} ({prompt.held_by_server})")
-    found = {key: SkillStory(now.get(key, Skill(key))) for key in ids or now}
+    found = {key: _with_hints(SkillStory(now.get(key, Skill(key))), now, prompt) for key in ids}
+    found = found or {key: SkillStory(skill) for key, skill in now.items()}
+
+    def so_far() -> list[SkillStory]:
+        return [found[key] for key in ids or sorted(found)]
+
     later = request
-    for earlier, then in _history(timeline, request, prompt, view):
-        if then is None:
-            later = earlier
-            continue
-        for key in ids or {**found, **then}:
-            story = found.get(key) or SkillStory(Skill(key))
-            old = then.get(key) or Skill(key)
-            if story.since is None and old.state != story.skill.state:
-                story = replace(story, since=later, was=old.state)
-            if story.lost_at is None and old.loaded and not story.skill.loaded:
-                story = replace(story, skill=replace(story.skill, load=story.skill.load or "lost"), lost_at=later)
-            found[key] = story
+    while step := _step_back(timeline, later, view, later.http is not None):
+        earlier, then = step
+        for key in () if then is None else ids or {**found, **then}:
+            old = (then or {}).get(key) or Skill(key)
+            found[key] = _continued(found.get(key) or SkillStory(Skill(key)), old, later)
         later = earlier
-    if not ids:
-        return [found[key] for key in sorted(found)]
-    return [_with_hints(found[key], now, prompt) for key in ids]
+        if tell:
+            tell(so_far, 1 - later.number / request.number)
+    return so_far()
 
 
-def _history(
-    timeline: Timeline, request: Request, later: Prompt, view: View | None
-) -> Iterator[tuple[Request, dict[str, Skill] | None]]:
-    """Each earlier request with its skills; None where they can be no different from the next one's."""
-    for earlier in timeline.ancestors(request):
+def _continued(story: SkillStory, old: Skill, later: Request) -> SkillStory:
+    if story.since is None and old.state != story.skill.state:
+        story = replace(story, since=later, was=old.state)
+    if story.lost_at is None and old.loaded and not story.skill.loaded:
+        story = replace(story, skill=replace(story.skill, load=story.skill.load or "lost"), lost_at=later)
+    return story
+
+
+@lru_cache(maxsize=16_384)
+def _step_back(
+    timeline: Timeline, later: Request, view: View | None, sent: bool
+) -> tuple[Request, dict[str, Skill] | None] | None:
+    """The nearest earlier request that can be read, and its skills; None for those if they tell nothing new.
+
+    `sent` is part of the key, because a live request's body arrives after its assembled record.
+    """
+    for earlier in timeline.ancestors(later):
         with suppress(PromptlogError):
             prompt = earlier.understood(view)
             if not prompt.held_by_server:
-                yield earlier, None if _only_appends(prompt, later) else skills_of(prompt)
-                later = prompt
+                return earlier, None if _only_appends(prompt, later.understood(view)) else skills_of(prompt)
+    return None
 
 
 def _only_appends(earlier: Prompt, later: Prompt) -> bool:

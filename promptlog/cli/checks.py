@@ -13,7 +13,7 @@ from promptlog.cli.options import (
     request_option,
     session_option,
 )
-from promptlog.cli.output import print_folds, print_json
+from promptlog.cli.output import Progress, print_folds, print_json
 from promptlog.model import View
 from promptlog.present.skills import skill_folds, story_json, verdict_folds, verdict_json
 
@@ -36,7 +36,8 @@ def skill(
     timeline = read_logs(logs)
     request = pick(timeline, ref, session, view)
     asked = [] if skill_id is None else [skill_id.strip().removeprefix("<id>").removesuffix("</id>")]
-    found = stories(timeline, request, view, asked)
+    with Progress("Looking back", 1) as progress:
+        found = stories(timeline, request, view, asked, lambda _, share: progress.reach(share))
     if not asked:
         found = [story for story in found if story.skill.state != "absent"]
     if as_json:

@@ -7,7 +7,7 @@ from promptlog.cli.options import assembled_option, json_option, log_options, pi
 from promptlog.cli.output import print_folds, print_json
 from promptlog.errors import CannotTell
 from promptlog.model import View
-from promptlog.present.explain import explain_folds, explain_json
+from promptlog.present.explain import chart_folds, explain_folds, explain_json
 from promptlog.present.folds import line, paragraph
 from promptlog.present.listing import describe
 from promptlog.sources.request import NOT_SENT, TRANSCRIPT
@@ -32,4 +32,4 @@ def explain(ref: str, view: View | None, session: str | None, logs: list[Path], 
     if as_json:
         print_json(explain_json(explanation))
     else:
-        print_folds([paragraph(describe(request)), line(), *explain_folds(explanation)])
+        print_folds([paragraph(describe(request)), line(), *explain_folds(explanation), *chart_folds(explanation)])

@@ -1,5 +1,6 @@
 """The options that commands share, and opening the log that they name."""
 
+import atexit
 import gc
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -80,11 +81,13 @@ def read_logs(logs: Sequence[Path], may_be_missing: bool = False) -> Timeline:
     if not may_be_missing:
         require_files(timeline)
     gc.disable()  # The scan makes many objects and no garbage.
+    atexit.register(gc.freeze)  # Nor is there any use in sweeping them up as the process ends.
     try:
         with Progress("Reading", timeline.size) as progress:
             timeline.refresh(progress.advance)
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)
         gc.enable()
     if damage := damage_notice(timeline):
         notice(damage)

@@ -80,8 +80,10 @@ class Progress:
 
     def advance(self, amount: int = 1) -> None:
         self._done += amount
+        self.reach(min(1.0, self._done / self._total))
+
+    def reach(self, share: float) -> None:
         if time.monotonic() >= self._due:
-            share = min(1.0, self._done / self._total)
             sys.stderr.write(f"\r{self._label} {'━' * round(share * 30):─<30} {share:4.0%}")
             sys.stderr.flush()
             self._due, self._shown = time.monotonic() + 0.1, True

@@ -15,6 +15,8 @@ TOO_DEEP = f"nested deeper than {MAX_DEPTH}"
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PAST_64_BITS = b"0" * 19
 _WINDOW = 2**20
+# In this little text, counting brackets is quicker than walking the value.
+_FEW_BYTES = 4096
 
 
 def decode(text: bytes | str) -> Json:
@@ -24,7 +26,7 @@ def decode(text: bytes | str) -> Json:
         value = _decode_slowly(raw) if _has_long_number(raw) else orjson.loads(raw)
     except orjson.JSONDecodeError:
         value = _decode_slowly(raw)
-    if _too_deep(value):
+    if (len(raw) > _FEW_BYTES or raw.count(b"[") + raw.count(b"{") > MAX_DEPTH) and _too_deep(value):
         raise BadJson(TOO_DEEP)
     return value
 
@@ -68,8 +70,10 @@ def to_bytes(text: str) -> bytes:
 
 
 def _has_long_number(raw: bytes) -> bool:
-    starts = range(0, len(raw), _WINDOW)
-    return any(_PAST_64_BITS in raw[at : at + _WINDOW + 19].translate(_DIGITS_AS_ZERO) for at in starts)
+    for at in range(0, len(raw), _WINDOW):
+        if _PAST_64_BITS in raw[at : at + _WINDOW + 19].translate(_DIGITS_AS_ZERO):
+            return True
+    return False
 
 
 def _decode_slowly(raw: bytes) -> Json:

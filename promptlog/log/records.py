@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -80,10 +81,10 @@ class Record:
 
     def is_described_by(self, fields: Json) -> bool:
         other = make_record(fields, self.store, self.offset, self.size, self.line)
-        return other is not None and other._identity() == self._identity()
+        return other is not None and _identity(other) == _identity(self)
 
-    def _identity(self) -> tuple[str, ...]:
-        return self.type, self.at, self.who.session_id, self.who.kind, self.request_id
+
+_identity = attrgetter("type", "at", "who.session_id", "who.kind", "request_id")
 
 
 def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -> Record | None:
@@ -96,7 +97,7 @@ def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -
         return None
     get = fields.get
     at, model, request_id = get("at"), get("model"), get("requestID", "")
-    if type(at) is not str or len(at) != 24 or at[10::13] != "TZ":
+    if type(at) is not str or at[10::13] != "TZ":
         at = times.normalise(at)
     if type(model) is not dict:
         model = {"id": model}
@@ -122,9 +123,9 @@ def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -
     return Record(kind_of_record, at, who, request_id, outcome, store, offset, size, line)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2**15)
 def _who(values: tuple[Json, ...]) -> Who:
-    kind, session_id, *rest = [value if type(value) is str else _word(value) for value in values]
+    kind, session_id, *rest = [v if type(v) is str else "" if v is None else _word(v) for v in values]
     return Who("context" if kind == "primary" else kind, session_id or "unknown", *rest)
 
 

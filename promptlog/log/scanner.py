@@ -104,9 +104,9 @@ class LogFile:
     def _read_span(self, record: Record, offset: int, size: int) -> bytes:
         if self._copy is not None:
             return self._copy[offset : offset + size]
-        for path in (self.path, backup_of(self.path)):
+        for rotated in (False, True):
             try:
-                with path.open("rb") as file:
+                with (backup_of(self.path) if rotated else self.path).open("rb", buffering=0) as file:
                     if os.fstat(file.fileno()).st_ino == self._inode:
                         return read_at(file, offset, size)
             except OSError:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 Json = Any
 View = Literal["sent", "assembled"]
+ABRIDGED = "…"
 PartKind = Literal["text", "reasoning", "call", "result", "media", "other"]
 
 
@@ -24,7 +25,10 @@ class Part:
     """The provider runs this tool itself, so the agent owes no result."""
     media_type: str = ""
     data: str = field(default="", repr=False)
-    """What the model gets but a person cannot read: base64, a media URL, a reasoning signature."""
+    """What the model gets but a person cannot read: base64, a media URL, a reasoning signature.
+
+    In a record of over 16 MiB, the middle of an image is replaced by its length and checksum; `Request.body` is whole.
+    """
     media: tuple["Part", ...] = ()
     """Images and files inside a tool's result."""
 
@@ -33,7 +37,9 @@ class Part:
         """The size of inline media; None when it is given by reference."""
         if not self.data or ":" in self.data[:16]:
             return None
-        return len(self.data) * 3 // 4 - self.data[-2:].count("=")
+        _, abridged, rest = self.data[:100].partition(ABRIDGED)
+        length = rest.partition(":")[0]
+        return (int(length) if abridged and length.isdecimal() else len(self.data)) * 3 // 4 - self.data[-2:].count("=")
 
 
 @dataclass(frozen=True)

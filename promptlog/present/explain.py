@@ -28,9 +28,13 @@ _SHARE_TONES: dict[str, Tone] = {
 
 
 def explain_folds(explanation: Explanation) -> list[Fold]:
-    sections = (_problems, _changes, _cache, _lowering, _context, _chart)
+    sections = (_problems, _changes, _cache, _lowering, _context)
     blocks = [folds for section in sections if (folds := list(section(explanation)))]
     return [fold for folds in blocks for fold in (*folds, line())][:-1]
+
+
+def chart_folds(explanation: Explanation) -> list[Fold]:
+    return list(_chart(explanation))
 
 
 def _problems(explanation: Explanation) -> Iterator[Fold]:
@@ -162,13 +166,14 @@ def _spark(marks: Sequence[str], tone: Tone, here: int) -> list[Span]:
 
 
 def _chart(explanation: Explanation) -> Iterator[Fold]:
-    points = explanation.course
+    points = list(explanation.sampled_sizes())
     if len(points) < 2:
         return
     sizes: list[Size] = [size for _, size in points]
     here = max((i for i, (request, _) in enumerate(points) if request.number <= explanation.request.number), default=0)
     peak = max(sizes, key=lambda size: size.tokens)
     cell = max(1, min(3, 48 // len(points)))
+    yield line()
     yield heading("Over the session", f"#{points[0][0].number} to #{points[-1][0].number}")
     context = [level(size.tokens / max(1, peak.tokens)) * cell for size in sizes]
     top = f"  peak {'' if peak.reported else '~'}{units.compact(peak.tokens)}"

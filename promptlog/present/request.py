@@ -6,24 +6,24 @@ from promptlog.model import Place, Usage, View
 from promptlog.present import parts, units
 from promptlog.present.folds import Fold, Span, line, paragraph
 from promptlog.present.prompt import part_folds
+from promptlog.protocols.shapes import string
+from promptlog.sources.abridge import LARGE, load_abridged
 from promptlog.sources.request import Request
 
 
-def raw_text(request: Request, view: View | None) -> str:
+def raw_text(request: Request, view: View | None, whole: bool = True) -> str:
     """The body as it was sent; the assembled record if that is asked for, or is all there is."""
-    body = request.body if view != "assembled" else None
-    if body is None:
-        request.view(view or "assembled")  # Says why, if there is no such record.
-        return codec.encode((request.assembled or request.first).load())
-    return body
+    record = request.record_of(view or ("sent" if request.http else "assembled"))
+    fields = record.load() if whole else load_abridged(record)[0]
+    return string(fields.get("body") if record is request.http else fields)
 
 
 def raw_folds(request: Request, view: View | None, exact: bool) -> list[Fold]:
-    text = raw_text(request, view)
+    text = raw_text(request, view, whole=exact)
     what = request.url if request.http and view != "assembled" else "the assembled record"
-    size = units.size(len(text) if text.isascii() else len(codec.to_bytes(text)))
+    size = request.size if request.size >= LARGE and not exact else len(codec.to_bytes(text))
     body = Fold("raw", body=text if exact else parts.pretty_text(text), syntax="json", place=Place("params"))
-    return [line((what, "dim"), note=f"{size} · {'exact' if exact else 'pretty'}"), body]
+    return [line((what, "dim"), note=f"{units.size(size)} · {'exact' if exact else 'pretty'}"), body]
 
 
 def usage_text(usage: Usage) -> str:

@@ -18,11 +18,13 @@ from promptlog.errors import BadJson, Unreadable
 from promptlog.log import codec
 from promptlog.log.records import Record
 from promptlog.model import Json, Message, Prompt
+from promptlog.model.prompt import ABRIDGED
 from promptlog.protocols import assembled
 from promptlog.protocols.shapes import Protocol, seq
+from promptlog.sources.abridge import LARGE, load_abridged
 
-_WORTH_A_STEM = range(24 * 2**10, 16 * 2**20)
-_KEPT_BYTES = 12 * 2**20
+_WORTH_A_STEM = range(24 * 2**10, LARGE)
+_KEPT_BYTES = 6 * 2**20
 # Stands in for the cut. Finding it first in the history proves that the cut was made in the right place.
 _STAND_IN = os.urandom(12).hex()
 
@@ -78,8 +80,8 @@ class PromptReader:
         prompt = self._prompts.get(record)
         if prompt is None:
             prompt = self._read_with_stem(record) if record.size in _WORTH_A_STEM else None
-            prompt = prompt or _prompt(record, *_content(record, record.load()))
-            self._prompts.put(record, prompt, record.size)
+            prompt, weight = (prompt, record.size) if prompt else _read_alone(record)
+            self._prompts.put(record, prompt, weight)
         return prompt
 
     def _read_with_stem(self, record: Record) -> Prompt | None:
@@ -98,6 +100,17 @@ class PromptReader:
             stem = _grow(stem if stem and known else _Stem(protocol, b"", [], []), record, raw, history, len(known))
             self._stems.put(key, stem, len(stem.text))
         return protocol.prompt(body, record.who.url, history)
+
+
+def _read_alone(record: Record) -> tuple[Prompt, int]:
+    """The prompt, and about how many bytes it holds."""
+    fields, images = load_abridged(record)
+    prompt = _prompt(record, *_content(record, fields))
+    if not images:
+        return prompt, record.size
+    if sum(ABRIDGED in item.data[:100] for _, _, part in prompt.parts() for item in (part, *part.media)) == images:
+        return prompt, sum(message.chars for message in prompt.messages)
+    return _prompt(record, *_content(record, record.load())), record.size  # Some of it was text after all.
 
 
 def _content(record: Record, fields: dict[str, Json]) -> tuple[Protocol | None, Json]:

@@ -137,12 +137,15 @@ class Request:
         """What was sent; what was assembled if the body is missing, unreadable or only a delta."""
         return self.shown()[0]
 
-    def view(self, view: View) -> Prompt:
-        """Exactly this view. Raises Unreadable if the log does not have it."""
+    def record_of(self, view: View) -> Record:
         record = self.http if view == "sent" else self.assembled
         if record is None:
             raise Unreadable(f"request {self.ref} has no {'http' if view == 'sent' else 'assembled'} record")
-        prompt = self._reader.read(record)
+        return record
+
+    def view(self, view: View) -> Prompt:
+        """Exactly this view. Raises Unreadable if the log does not have it."""
+        prompt = self._reader.read(self.record_of(view))
         if self.assembled and _lookalikes(prompt):
             # Nothing is wrapped yet in the assembled record, so whatever looks like an update there is a user's.
             assembled = prompt if view == "assembled" else self.optional("assembled")

@@ -4,16 +4,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from operator import attrgetter
 
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
 from promptlog.model import Message
+from promptlog.protocols import assembled
+from promptlog.protocols.shapes import objects
+from promptlog.sources.abridge import load_abridged
 from promptlog.sources.request import TRANSCRIPT, Request
 
 _SUBAGENT = "You are a subagent spawned by another session."
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
 _TAGGED = re.compile(r"\s*<([\w-]+)[^>]*>.*?</\1>", re.DOTALL)
 _NOT_TYPED = ("# AGENTS.md instructions", "Instructions from: ")
+_DIRECTORY = attrgetter("first.who.directory")
 _TITLE_CHARS = 100
 _CANDIDATE_PARENTS = 40
 
@@ -32,7 +37,7 @@ class Session:
 
     @property
     def parent_id(self) -> str:
-        return self.requests[-1].who.parent_id or self.requests[0].who.parent_id or self.found_parent_id
+        return self.requests[-1].first.who.parent_id or self.requests[0].first.who.parent_id or self.found_parent_id
 
     @property
     def is_subagent(self) -> bool:
@@ -40,7 +45,7 @@ class Session:
 
     @property
     def directory(self) -> str:
-        return next((request.who.directory for request in reversed(self.requests) if request.who.directory), "")
+        return next(filter(None, map(_DIRECTORY, reversed(self.requests))), "")
 
     @property
     def agent(self) -> str:
@@ -50,7 +55,7 @@ class Session:
     def title(self) -> str:
         """The agent's own title, else the one that it asked a model for, else the first thing that the user said."""
         for request in reversed(self.requests):
-            title = (request.response or request.first).who.title or request.who.title
+            title = (request.response or request.first).who.title or request.first.who.title
             if title and not _PLACEHOLDER_TITLE.match(title):
                 return _one_line(title)
         for request in self.requests[:4]:
@@ -65,8 +70,7 @@ class Session:
             loop = (request for request in self.requests if request.kind != "title")
             for request in islice(loop, 3):
                 with suppress(PromptlogError):
-                    prompt = request.view("assembled") if request.assembled else request.prompt
-                    self._opening = _first_said(prompt.messages)[: 4 * _TITLE_CHARS]
+                    self._opening = _first_said(_messages(request))[: 4 * _TITLE_CHARS]
                     break
         return self._opening or ""
 
@@ -110,6 +114,13 @@ def _first_of_each_session(requests: Iterable[Request], but: str) -> Iterator[Re
         if request.kind != "title" and request.session_id not in seen:
             seen.add(request.session_id)
             yield request
+
+
+def _messages(request: Request) -> Iterable[Message]:
+    """A listing reads one request of every session, and needs only a message or two of each."""
+    if request.assembled:
+        return map(assembled.PROTOCOL.message, objects(load_abridged(request.assembled)[0].get("messages")))
+    return request.prompt.messages
 
 
 def _first_said(messages: Iterable[Message]) -> str:

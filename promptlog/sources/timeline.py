@@ -82,9 +82,8 @@ class Timeline:
         # Other threads may be walking the old dictionary.
         sessions = dict(sessions)
         for request in self._joiner.requests[placed:]:
-            session = sessions.get(request.session_id) or sessions.setdefault(
-                request.session_id, Session(request.session_id)
-            )
+            key = request.first.who.session_id
+            session = sessions.get(key) or sessions.setdefault(key, Session(key))
             session.requests.append(request)
             request.number = len(session.requests)
         self._records, self.requests, self.sessions = records, self._joiner.requests, sessions
@@ -123,7 +122,7 @@ class Timeline:
         if not self.requests:
             raise NoSuchRequest("the log holds no requests")
         raise NoSuchRequest(
-            "the log holds only side requests and subagents' requests; pick a REF from `promptlog requests`"
+            "the log holds only side requests, subagents' requests or transcripts; pick a REF from `promptlog requests`"
         )
 
     def resolve(self, ref: str, session: str | None = None) -> Request:

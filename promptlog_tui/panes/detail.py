@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from textual.content import Content
 from textual.message import Message
 from textual.timer import Timer
-from textual.worker import get_current_worker
 
 from promptlog.analysis.explain import Explanation
 from promptlog.model import Place
 from promptlog.present.folds import Fold, paragraph
 from promptlog.present.safe import one_line
-from promptlog_tui.panes.tabs import TABS, Page, build_page
+from promptlog_tui.panes.tabs import TABS, Options, Page, page_of, tab_folds
+from promptlog_tui.threads import Pace, in_thread
 from promptlog_tui.widgets.bars import Bar, Item
 from promptlog_tui.widgets.document import Document, Position
 
@@ -40,11 +40,13 @@ class Detail(Document):
         tab, exact = self.tab, self.exact
 
         def build() -> None:
-            page = build_page(explanation, tab, exact)
-            if not get_current_worker().is_cancelled:
-                self.post_message(self.Built(explanation, tab, page))
+            def post(folds: list[Fold]) -> None:
+                self.post_message(self.Built(explanation, tab, page_of(explanation, folds)))
 
-        self.run_worker(build, thread=True, exclusive=True, group="page")
+            pace = Pace(first=0.01)
+            post(tab_folds(explanation, tab, Options(exact, lambda so_far: post(so_far()) if pace.due() else None)))
+
+        in_thread(self, build, "page")
         # The last request's text must not stand under this one's name for long.
         self._overdue = self._overdue or self.set_timer(0.2, lambda: self.say([paragraph("Reading…")]))
 

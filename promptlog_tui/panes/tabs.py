@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from promptlog.analysis.context import tokens_per_char
 from promptlog.analysis.explain import Explanation
-from promptlog.analysis.skill_history import stories
+from promptlog.analysis.skill_history import SkillStory, stories
 from promptlog.analysis.skills import listed_skills
 from promptlog.errors import PromptlogError
 from promptlog.present import prompt as layout
-from promptlog.present.explain import explain_folds
+from promptlog.present.explain import chart_folds, explain_folds
 from promptlog.present.folds import Fold, paragraph
 from promptlog.present.request import raw_folds, response_folds
 from promptlog.present.skills import skill_folds
@@ -27,40 +27,62 @@ class Page:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Options:
+    exact: bool = False
+    meanwhile: Callable[[Callable[[], list[Fold]]], None] = lambda _: None
+    """Offered what a slow tab has so far. It may raise to stop the work."""
+
+
 def _rate(explanation: Explanation) -> float:
     return tokens_per_char(explanation.prompt, explanation.request.usage)
 
 
-TABS: dict[str, Callable[[Explanation, bool], list[Fold]]] = {
+def _skills(explanation: Explanation, options: Options) -> list[Fold]:
+    def tell(so_far: Callable[[], list[SkillStory]], share: float) -> None:
+        options.meanwhile(
+            lambda: [*skill_folds(so_far()), paragraph(f"Looking through earlier requests: {share:.0%}", "accent")]
+        )
+
+    return skill_folds(stories(explanation.timeline, explanation.request, explanation.view, tell=tell))
+
+
+def _explain(explanation: Explanation, options: Options) -> list[Fold]:
+    folds = explain_folds(explanation)
+    # The chart reads many requests, and comes last.
+    for _ in explanation.sampled_sizes():
+        options.meanwhile(lambda: folds)
+    return folds + chart_folds(explanation)
+
+
+TABS: dict[str, Callable[[Explanation, Options], list[Fold]]] = {
     "System": lambda e, _: layout.system_folds(e.prompt, _rate(e)),
     "Messages": lambda e, _: layout.message_folds(e.prompt, _rate(e), e.new_messages),
     "Tools": lambda e, _: layout.tool_folds(e.prompt, _rate(e), e.called),
-    "Raw": lambda e, exact: raw_folds(e.request, e.view, exact),
-    "Skills": lambda e, _: skill_folds(stories(e.timeline, e.request, e.view)),
+    "Raw": lambda e, options: raw_folds(e.request, e.view, options.exact),
+    "Skills": _skills,
     "Response": lambda e, _: response_folds(e.request, e.pricer),
-    "Explain": lambda e, _: explain_folds(e),
+    "Explain": _explain,
 }
 TAB_OF_SECTION = {"system": "System", "messages": "Messages", "tools": "Tools", "params": "Raw", "response": "Response"}
 
 
-def build_page(explanation: Explanation, tab: str, exact: bool) -> Page:
+def tab_folds(explanation: Explanation, tab: str, options: Options) -> list[Fold]:
+    transcript = explanation.request.kind == TRANSCRIPT
+    folds = [paragraph(f"This session was never captured. This is {NOT_SENT}.", "warn")] * transcript
     try:
-        folds = TABS[tab](explanation, exact)
+        return folds if transcript and tab not in ("Messages", "Raw") else folds + TABS[tab](explanation, options)
     except PromptlogError as error:
-        folds = [paragraph(str(error), "bad")]
+        return [paragraph(str(error), "bad")]
+
+
+def page_of(explanation: Explanation, folds: list[Fold]) -> Page:
     with suppress(PromptlogError):
-        request = explanation.request
-        prompt, note = request.shown(explanation.view)
+        prompt, note = explanation.request.shown(explanation.view)
+        if explanation.request.kind == TRANSCRIPT:
+            return Page(folds, {"Messages": len(prompt.messages)}, "transcript", [])
         skills = sum(skill.offered for skill in listed_skills(prompt).values())
         counts = {"Messages": len(prompt.messages), "Tools": len(prompt.tools), "Skills": skills}
-        if request.kind == TRANSCRIPT:
-            shown = folds if tab in ("Messages", "Raw") else []
-            return Page(
-                [paragraph(f"This session was never captured. This is {NOT_SENT}.", "warn"), *shown],
-                {"Messages": counts["Messages"]},
-                "transcript",
-                [],
-            )
         disagrees = "what was sent differs from what was assembled: see Explain" * bool(explanation.mismatches)
         return Page(folds, counts, prompt.view, list(filter(None, [note, disagrees])))
     return Page(folds, {}, "", [])

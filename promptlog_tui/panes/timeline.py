@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.message import Message
-from textual.worker import get_current_worker
 
 from promptlog.analysis.size import Size, size_of
 from promptlog.present import units
@@ -14,6 +13,7 @@ from promptlog.present.listing import status_of
 from promptlog.sources.request import Request
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span, fit
+from promptlog_tui.threads import in_thread, stop_if_cancelled
 from promptlog_tui.widgets.rows import Rows
 
 # Name, width, and the least width of the list at which the column is worth its room.
@@ -53,7 +53,7 @@ class RequestList(Rows):
         self.requests: list[Request] = []
         self._browsing = browsing
         self._digests: dict[Request, _Digest] = {}
-        self._wanted: set[Request] = set()
+        self._wanted = False
         self._answered = False
         self._peak = 1
 
@@ -114,8 +114,9 @@ class RequestList(Rows):
             "took": (units.duration(request.outcome.duration_ms), "dim"),
         }
         digest = self._digests.get(request)
-        if digest is None or digest.records != len(request.records):
-            self._want(request)
+        if not self._wanted and self._is_stale(request):
+            self._wanted = True
+            self.call_after_refresh(self._start)
         if digest is None:
             return cells, [("…", "faint")]
         cells["http"] = (digest.status.replace("error", "err"), "bad strong" if digest.error else "dim")
@@ -136,22 +137,19 @@ class RequestList(Rows):
         )
         return cells, ending
 
-    def _want(self, request: Request) -> None:
-        if not self._wanted:
-            self.call_after_refresh(self._start)
-        self._wanted.add(request)
+    def _is_stale(self, request: Request) -> bool:
+        return request not in self._digests or self._digests[request].records != len(request.records)
 
     def _start(self) -> None:
         top = self.scroll_offset.y
-        wanted = [request for request in self.requests[top : top + self.room] if request in self._wanted]
-        self._wanted = set()
-        self.run_worker(lambda: self._digest(wanted), thread=True, exclusive=True, group="digests")
+        wanted = [request for request in self.requests[top : top + self.room] if self._is_stale(request)]
+        self._wanted = False
+        in_thread(self, lambda: self._digest(wanted))
 
     def _digest(self, requests: list[Request]) -> None:
-        digests, worker = self._digests, get_current_worker()
+        digests = self._digests
         for request in requests:
-            if worker.is_cancelled:
-                return
+            stop_if_cancelled()
             records, explanation = len(request.records), self._browsing.explain(request)
             missed = bool(explanation.cache_break or explanation.cache_miss)
             size = size_of(request)

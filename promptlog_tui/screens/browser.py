@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import BindingType
-from textual.worker import get_current_worker
 
 from promptlog.analysis.explain import Explanation
 from promptlog.errors import PromptlogError
@@ -15,6 +14,7 @@ from promptlog_tui import keymap
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.panes.status import show_status
 from promptlog_tui.screens.dialogs import Dialogs
+from promptlog_tui.threads import in_thread, stop_if_cancelled
 
 _SOUGHT: dict[str, Callable[[Explanation], object]] = {
     "break": lambda explanation: explanation.cache_break or explanation.cache_miss,
@@ -39,15 +39,14 @@ class Browser(Dialogs):
     def action_seek(self, sought: str, step: int) -> None:
         def seek() -> None:
             for request in self.browsing.neighbours(step):
-                if get_current_worker().is_cancelled:
-                    return
+                stop_if_cancelled()
                 if _SOUGHT[sought](self.browsing.explain(request)):
                     self.call_later(self.select, request)
                     return
             noun = "cache break" if sought == "break" else sought
             self.say(f"No {'later' if step > 0 else 'earlier'} {noun} in this session.")
 
-        worker = self.run_worker(seek, thread=True, exclusive=True, group="seek")
+        worker = in_thread(self, seek, "seek")
         self.set_timer(0.5, lambda: self.say("Still looking; esc stops.") if worker.is_running else None)
 
     def action_problem(self) -> None:
@@ -66,7 +65,7 @@ class Browser(Dialogs):
             self.call_later(self.go_to, problems[number].place)
 
         if request := self.browsing.request:
-            self.run_worker(lambda: find(request), thread=True, exclusive=True, group="seek")
+            in_thread(self, lambda: find(request), "seek")
 
     def action_follow(self) -> None:
         following = not self.browsing.following
@@ -123,7 +122,7 @@ class Browser(Dialogs):
         self.show_lists()
 
     def action_copy(self) -> None:
-        text = self.get_selected_text() or (self.detail.here() if self.detail.has_focus else self.pane_text())
+        text = self.get_selected_text() or (self.detail.here() if self.focused is self.detail else self.pane_text())
         if text:
             self.app.copy_to_clipboard(well_formed(text))
             self.say(

@@ -65,7 +65,10 @@ class Dialogs(Frame):
 
         def answer(skill_id: str) -> None:
             title = f"Skill in request {label(request)}"
-            self.report(title, lambda _: skill_folds(stories(timeline, request, view, [skill_id])))
+            self.report(
+                title,
+                lambda tell: skill_folds(stories(timeline, request, view, [skill_id], lambda _, done: tell(done))),
+            )
 
         self.ask("Was this skill advertised?", answer, hint="a skill's id; → completes it", suggestions=known)
 
@@ -88,7 +91,7 @@ class Dialogs(Frame):
     def action_filter(self) -> None:
         from promptlog_tui.screens.ask import Ask
 
-        region = "sessions" if self.sessions.has_focus else "timeline"
+        region = "sessions" if self.focused is self.sessions else "timeline"
         before = self.browsing.filters[region]
 
         def apply(words: str | None) -> None:

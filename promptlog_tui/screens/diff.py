@@ -17,6 +17,7 @@ from promptlog.present.listing import label
 from promptlog.sources.request import Request
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span, fit
+from promptlog_tui.threads import in_thread
 from promptlog_tui.widgets.bars import Bar, Item, keys
 from promptlog_tui.widgets.side_by_side import SideBySide
 
@@ -66,7 +67,7 @@ class DiffScreen(Screen[None]):
                 self.post_message(self.Compared(error))
 
         self._summary.show([([(" Comparing…", "dim")], "")])
-        self.run_worker(work, thread=True, exclusive=True)
+        in_thread(self, work)
 
     def on_diff_screen_compared(self, compared: Compared) -> None:
         if isinstance(compared.diff, PromptlogError):

@@ -10,21 +10,17 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 from textual.screen import ModalScreen
-from textual.worker import get_current_worker
 
 from promptlog.errors import PromptlogError
 from promptlog.model import Place
 from promptlog.present.folds import Fold, paragraph
 from promptlog.present.safe import one_line
+from promptlog_tui.threads import Pace, in_thread, stop_if_cancelled
 from promptlog_tui.widgets.document import Document
 
 Progress = Callable[[float], None]
-"""Told the share of the work that is done. Raises Cancelled once the box is closed."""
+"""Told the share of the work that is done. Ends the work once the box is closed."""
 Answer = Callable[[Progress], Sequence[Fold]]
-
-
-class Cancelled(Exception):
-    pass
 
 
 class Report(ModalScreen[Place | None]):
@@ -51,27 +47,22 @@ class Report(ModalScreen[Place | None]):
     def ask(self, title: str, answer: Answer) -> None:
         self.document.border_title = Content(one_line(title))
         self.document.show([paragraph("Working…")])
-        self.run_worker(lambda: self._work(answer), thread=True, exclusive=True)
+        in_thread(self, lambda: self._work(answer))
 
     def _work(self, answer: Answer) -> None:
-        worker, told = get_current_worker(), 0
+        pace = Pace()
 
         def progress(share: float) -> None:
-            nonlocal told
-            if worker.is_cancelled:
-                raise Cancelled
-            if int(share * 20) > told:
-                told = int(share * 20)
-                self.post_message(self.Answered([paragraph(f"{'━' * told:─<20} {share:.0%}  esc cancels", "accent")]))
+            if pace.due():
+                bar = f"{'━' * round(share * 20):─<20} {share:.0%}  esc cancels"
+                self.post_message(self.Answered([paragraph(bar, "accent")]))
 
         try:
             folds = answer(progress)
-        except Cancelled:
-            return
         except (PromptlogError, OSError) as error:
             folds = [paragraph(str(error), "bad")]
-        if not worker.is_cancelled:
-            self.post_message(self.Answered(folds))
+        stop_if_cancelled()
+        self.post_message(self.Answered(folds))
 
     def on_report_answered(self, answered: Answered) -> None:
         self.document.show(answered.folds)

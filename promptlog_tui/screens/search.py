@@ -1,6 +1,5 @@
 """Searching the whole log. Hits stream in from a thread."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -19,6 +18,7 @@ from promptlog.errors import PromptlogError
 from promptlog.present import units
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span, fit
+from promptlog_tui.threads import Pace, in_thread
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.rows import Rows
 
@@ -116,23 +116,21 @@ class SearchScreen(Screen[Hit | None]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.searched.query, self.searched.hits, self.searched.state = event.value, [], ("Searching…", "accent")
-        self._worker = self.run_worker(self._search, thread=True, exclusive=True)
+        self._worker = in_thread(self, self._search)
         self._hits.put_cursor(0)
         self._show()
 
     def _search(self) -> None:
         worker, requests = get_current_worker(), list(self._browsing.timeline.requests)
-        query, batch, count, due = self.searched.query, [], 0, 0.0
+        query, batch, count, pace = self.searched.query, [], 0, Pace(first=0)
         try:
             search = Search(Pattern(query, is_regex=self.searched.is_regex, ignore_case=query.islower()))
             for done, request in enumerate(requests):
                 batch += search.within(request)
-                if worker.is_cancelled:
-                    return
                 if count + len(batch) > _MOST_HITS:
                     raise PromptlogError(f"Stopped after {_MOST_HITS:,} hits; narrow the search.")
-                if time.monotonic() >= due:
-                    count, due = count + len(batch), time.monotonic() + 0.1
+                if pace.due():
+                    count += len(batch)
                     self.post_message(
                         self.Found(worker, batch, (f"Searching… {done / len(requests):.0%} · {count:,} hits", "accent"))
                     )

@@ -35,6 +35,18 @@ def test_decoded_text_is_found_once_where_it_entered(log, protocol, escaped):
     assert hits(log, 'ledger") größe') == []
 
 
+@pytest.mark.parametrize("size", [10, 40_000])
+def test_a_change_anywhere_in_a_record_is_searched(log, size):
+    agent = Agent(log, system=["needle zero\n" + "s" * size, "end"]).user("u" * size).send().send()
+    agent.system[1] = "needle one"
+    agent.send().user("needle two").send()
+    agent.tools[1]["description"] = "needle three"
+    agent.send().send()
+    agent.system[0] = "needle zero, edited\n" + "s" * size
+    agent.send()
+    assert [number for number, _ in hits(log, "needle")] == [1, 3, 4, 5, 7]
+
+
 def test_a_reply_is_searched_across_its_chunks_and_is_not_found_again_in_the_history(log):
     stream = "".join(f"data: {dump({'choices': [{'delta': {'content': text}}]})}\n\n" for text in ("nee", "dle"))
     Agent(log, "chat").user("Hi").send(reply=stream).add("assistant", "needle").send()

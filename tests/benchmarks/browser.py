@@ -1,6 +1,6 @@
 """The real browser in a pseudo-terminal, beside an empty Textual app: `python -m tests.benchmarks.browser`.
 
-Each time runs from the key, or the start of the process, until the expected text is written to the terminal. Linux only.
+Each time runs from the key, or the start of the process, until the expected text reaches the terminal. Linux only.
 """
 
 import fcntl
@@ -25,7 +25,7 @@ class Empty(App):
         yield Static("ready")
 Empty().run()"""
 TABS = {
-    "2": "assistant",
+    "2": "user",
     "3": "tool_0",
     "4": "api.anthropic.com",
     "5": "advertised",
@@ -86,7 +86,8 @@ def start(text, *command):
 def report(name, times, target):
     high = statistics.quantiles(times, n=20, method="inclusive")[-1] if times[1:] else times[0]
     print(
-        f"{name:<34}median {statistics.median(times):5.0f} ms, 95th percentile {high:5.0f} ms  target {target} ms: {verdict(high <= target)}"
+        f"{name:<34}median {statistics.median(times):5.0f} ms, 95th percentile {high:5.0f} ms"
+        f"  target {target} ms: {verdict(high <= target)}"
     )
 
 
@@ -99,7 +100,8 @@ def main():
     ours = min(start("benchmark agent", *command) for _ in range(5))
     target, met = ("3 s", ours <= 3000) if profile == "image" else ("2×", ours <= 2 * empty)
     print(
-        f"newest request on screen {ours:.0f} ms, empty app {empty:.0f} ms: {ours / empty:.2f}×  target {target}: {verdict(met)}"
+        f"newest request on screen {ours:.0f} ms, empty app {empty:.0f} ms: {ours / empty:.2f}×"
+        f"  target {target}: {verdict(met)}"
     )
 
     with Terminal(*command) as terminal:
@@ -149,7 +151,8 @@ def main():
         terminal.rest(10)
         idle = (terminal.cpu_seconds() - before) / 10
         print(
-            f"idle {idle:.2%} of a core  target 1%: {verdict(idle < 0.01)}; memory when open {terminal.peak_megabytes():.0f} MB"
+            f"idle {idle:.2%} of a core  target 1%: {verdict(idle < 0.01)}; "
+            f"memory when open {terminal.peak_megabytes():.0f} MB"
         )
 
 

@@ -16,6 +16,7 @@ JOBS = [
     ("sessions --json", 'select(.type=="assembled") | .sessionID', COUNT, 10),
     ("skill handoff", CONTEXT, f" | tail -1 | {JQ} -r '.system[].text' | grep -qF '<id>handoff</id>'", 20),
     ("search NEEDLE --json", "select(any(.. | strings; contains($needle))) | .sessionID", " | uniq", 20),
+    ("search NEEDLE", "select(tojson | contains($needle | tojson | .[1:-1])) | .sessionID", " | uniq", 20),
     ("search return", 'select(any(.. | strings; contains("return"))) | .sessionID', " | uniq", 20),
     ("stats --by type", '.type + " " + .kind', COUNT, 5),
     ("stats --by session", ".sessionID", COUNT, 5),
@@ -51,7 +52,7 @@ duckdb.execute('''SELECT sessionID, count(*) FROM read_ndjson(?, columns={type: 
 def check(command, output, answers):
     if command.startswith("sessions"):
         assert {session["id"]: session["requests"] for session in json.loads(output)} == answers["requests"]
-    elif command.startswith("search NEEDLE"):
+    elif command == "search NEEDLE --json":
         assert [hit["sessionID"] for hit in json.loads(output)] == [answers["needleSession"]]
     elif command == "skill handoff":
         assert b"advertised" in output
@@ -71,7 +72,8 @@ def main():
     def report(command, seconds, peer, theirs, target):
         ratio = theirs / seconds
         print(
-            f"{command[:34]:<35}{seconds:6.2f} s  {peer:<6}{theirs:6.2f} s  {ratio:5.1f}×  target {target}×: {verdict(ratio >= target)}"
+            f"{command[:34]:<35}{seconds:6.2f} s  {peer:<6}{theirs:6.2f} s  {ratio:5.1f}×"
+            f"  target {target}×: {verdict(ratio >= target)}"
         )
 
     for command, program, rest, target in JOBS:

@@ -5,11 +5,11 @@ import pytest
 import promptlog
 from promptlog.errors import CannotTell, NoSuchRequest
 from promptlog.protocols import parse_request
-from promptlog.sources import preview
+from promptlog.sources import abridge, preview, prompts
 from promptlog.sources.selection import Selection
 from tests.support.corpus import REQUESTS, WITH_A_SUBAGENT, opencode_log, records_of
 from tests.support.reading import record, timeline_of
-from tests.support.traffic import PROTOCOLS, Agent, dump
+from tests.support.traffic import PROTOCOLS, Agent, dump, image
 
 
 def without_our_fields(log):
@@ -129,6 +129,21 @@ def test_sharing_parsed_messages_changes_no_prompt(log, protocol):
         assert [(m, m.raw) for m in request.prompt.messages] == [(m, m.raw) for m in alone.messages]
         assert [m.raw for m in request.view("assembled").messages] == request.assembled.load()["messages"]
     assert requests[3].prompt.messages[2] is requests[4].prompt.messages[2]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_huge_image_is_abridged_and_keeps_its_size_and_identity(log, protocol, monkeypatch):
+    monkeypatch.setattr(abridge, "LARGE", 0)
+    monkeypatch.setattr(prompts, "_WORTH_A_STEM", range(0))
+    data, other = ("QUJD" * 150_000 + middle + "QUJD" * 150_000 for middle in ("AAAA", "BBBB"))
+    for part in (image(data), image(data), image(other), f"data:;base64,{data}"):
+        Agent(log, protocol).user(part).send()
+    first, same, changed, text = timeline_of(log).requests
+    for view in ("sent", "assembled"):
+        [part] = first.view(view).messages[0].parts
+        assert part.media_bytes == 900_003 and len(part.data) < 200 and data in first.body
+        assert first.view(view).messages == same.view(view).messages != changed.view(view).messages
+        assert text.view(view).messages[0].text.endswith(data)
 
 
 def test_selection(log):

@@ -50,7 +50,7 @@ class Agent:
         self.tools = [tool("read", path="string"), tool("skill", id="string")] if tools is None else tools
         model = MODELS.get(protocol, "anthropic/claude-sonnet-4-5")
         self.about = {"session_id": session, "agent": "build", "model": model, "directory": "/home/demo/shop", **about}
-        self._calls, self._requests = count(1), count(1)
+        self.calls, self._requests = 0, count(1)
 
     def add(self, role, *parts):
         self.messages.append(
@@ -66,7 +66,8 @@ class Agent:
 
     def call(self, name, result, *, error=False, say=None, **arguments):
         """A call, and its result unless that is None."""
-        call = {"id": f"call_{next(self._calls)}", "name": name}
+        self.calls += 1
+        call = {"id": f"call_{self.calls}", "name": name}
         self.add("assistant", *filter(None, [say]), {"type": "tool-call", **call, "input": arguments})
         if result is not None:
             value = (

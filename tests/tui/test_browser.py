@@ -208,7 +208,8 @@ def test_real_logs(name):
         assert "Agent prompt" in screen_text(pilot.app)
         for request in browsing.timeline.requests:
             for tab in tabs.TABS:
-                page = tabs.build_page(browsing.explain(request), tab, False)
+                explanation = browsing.explain(request)
+                page = tabs.page_of(explanation, tabs.tab_folds(explanation, tab, tabs.Options()))
                 screen.detail.show(page.folds)
                 screen.detail.toggle_all()
                 assert page.view and screen.detail.length

@@ -1,0 +1,40 @@
+"""Work that is too slow for the screen's own thread: it reports at a pace, and stops when it is cancelled."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from textual.dom import DOMNode
+from textual.worker import Worker, get_current_worker
+
+
+class _Cancelled(Exception):
+    pass
+
+
+def in_thread(owner: DOMNode, work: Callable[[], None], group: str = "default") -> Worker[None]:
+    """Cancels the owner's earlier work in that group. So does closing the owner."""
+
+    def run() -> None:
+        with suppress(_Cancelled):
+            stop_if_cancelled()
+            work()
+
+    return owner.run_worker(run, thread=True, exclusive=True, group=group)
+
+
+def stop_if_cancelled() -> None:
+    if get_current_worker().is_cancelled:
+        raise _Cancelled
+
+
+class Pace:
+    def __init__(self, first: float = 0.1) -> None:
+        self._due = time.monotonic() + first
+
+    def due(self) -> bool:
+        """Whether it is time to report again. Ends the work if it was cancelled."""
+        stop_if_cancelled()
+        if due := time.monotonic() >= self._due:
+            self._due = time.monotonic() + 0.1
+        return due
