@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from promptlog.analysis.align import common_start
-from promptlog.analysis.changes import section_name
+from promptlog.analysis.changes import is_bookkeeping, section_name
 from promptlog.analysis.context import text_chars, tool_chars
 from promptlog.analysis.diff import Diff, SectionName
 from promptlog.analysis.statements import is_compacted
@@ -14,8 +14,6 @@ from promptlog.protocols.markers import unmarked
 from promptlog.protocols.shapes import obj
 
 _EXCERPT = 40
-# Claude Code's first block changes with each request, and the provider takes it out of the prompt.
-_NOT_PROMPT = "x-anthropic-billing-header:"
 # Changing one of these keeps the tools and the system prompt cached, and loses the messages.
 _MESSAGE_SETTINGS = {
     "anthropic": ("tool_choice", "thinking", "output_config"),
@@ -79,7 +77,7 @@ def _params(diff: Diff, keys: tuple[str, ...], ahead: int) -> Break | None:
 
 
 def cached_blocks(prompt: Prompt) -> list[Block]:
-    return [block for block in prompt.system if not block.text.startswith(_NOT_PROMPT)]
+    return [block for block in prompt.system if not is_bookkeeping(block)]
 
 
 def _cached_tools(prompt: Prompt) -> list[Tool]:

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from promptlog.model import Part, Place, Prompt
 
 # Most protocols have no error flag, so an agent says it in the text.
-_FAILURE = re.compile(r'\s*(?:\{\s*"error"\s*:|<tool_use_error>|Error\b|error:|Unable to load|Failed to )')
+_FAILURE = re.compile(
+    r'\s*(?:\{\s*"error"\s*:|<tool_use_error>|Error\b|error:|Unable to load|Failed to '
+    # Codex's shell, also as a script of its code mode reports it.
+    r"|(?:Chunk ID: .*\n)?Wall time: .*\nProcess exited with code [1-9]|(?s:.{0,600}?)SKILL\.md: No such file)"
+)
 
 
 @dataclass(slots=True)

@@ -8,7 +8,10 @@ from promptlog.analysis.diff import Diff, Difference, SectionName
 from promptlog.analysis.skills import listed_skills
 from promptlog.analysis.statements import is_compacted, sections_of, statements_in
 from promptlog.log.codec import encode
-from promptlog.model import Place, Prompt
+from promptlog.model import Block, Place, Prompt
+
+# Ids and timings that Codex, Claude Code and Gemini CLI send anew each time. The model never reads them.
+_BOOKKEEPING = ("client_metadata", "diagnostics", "user_prompt_id")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +23,19 @@ class Change:
 
 def changes_in(diff: Diff) -> list[Change]:
     """The most telling first. A moved cache marker is left out: it moves on every request."""
-    real = Diff(diff.a, diff.b, tuple(d for d in diff.differences if d.status != "marker"))
+    real = Diff(diff.a, diff.b, tuple(d for d in diff.differences if not _is_routine(d)))
     return [change for describe in (_params, _tools, _skills, _system, _files, _messages) for change in describe(real)]
+
+
+def is_bookkeeping(block: Block) -> bool:
+    """Claude Code's first block changes with each request, and the provider takes it out of the prompt."""
+    return block.text.startswith("x-anthropic-billing-header:")
+
+
+def _is_routine(difference: Difference) -> bool:
+    if difference.section == "system" and difference.status == "changed":
+        return is_bookkeeping(difference.a) and is_bookkeeping(difference.b)
+    return difference.status == "marker" or (difference.section == "params" and difference.name in _BOOKKEEPING)
 
 
 def section_name(text: str, offset: int) -> str:
@@ -103,7 +117,7 @@ def _system(diff: Diff) -> Iterator[Change]:
 def _named_texts(prompt: Prompt) -> dict[str, str]:
     texts: dict[str, str] = {}
     for block in prompt.system:
-        for section in sections_of(block.text):
+        for section in () if is_bookkeeping(block) else sections_of(block.text):
             name = short_path(section.name) if section.kind == "file" else section.name.lower()
             texts[name] = f"{texts.get(name, '')}\n{block.text[section.start : section.end].strip()}"
     return texts

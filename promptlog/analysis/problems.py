@@ -114,7 +114,8 @@ def empty_content(subject: Subject) -> Iterator[Problem]:
         blank = [number for number, part in enumerate(message.parts) if part.kind == "text" and not part.text.strip()]
         prefill = message.role == "assistant" and index == len(prompt.messages) - 1
         if not message.parts:
-            rejected = (strict and not prefill) or prompt.protocol in ("gemini", "chat")
+            # Claude Code sets a turn's effort in a system message with no content.
+            rejected = (strict and not prefill and message.role != "system") or prompt.protocol in ("gemini", "chat")
         else:
             nothing = prompt.protocol == "gemini" and len(blank) == len(message.parts) and not message.text
             rejected = nothing or (strict and bool(blank) and not prefill)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from promptlog.analysis.agents import DIALECTS
 from promptlog.analysis.agents.dialect import Listed
 from promptlog.analysis.calls import Exchange, exchanges
 from promptlog.analysis.statements import statements
@@ -101,6 +102,9 @@ def _loads(prompt: Prompt, skills: dict[str, Skill]) -> Iterator[tuple[str, Load
                     _reason(text) if exchange.failed else "",
                 )
     for index, message in enumerate(prompt.messages):
+        for dialect in DIALECTS if message.role in ("user", "system") else ():
+            for name in filter(by_name.__contains__, dialect.invoked(message)):
+                yield by_name[name], "loaded", Place("messages", index), ""
         if message.role == "user" and "</skill_content>" in message.text:  # The user invoked it directly.
             for name in _CONTENT.findall(message.text, 0, message.text.rfind("</skill_content>")):
                 if name in by_name:

@@ -45,7 +45,7 @@ def statements_in(message: Message, index: int, prompt: Prompt) -> Iterator[Stat
             continue
         if message.role in SYSTEM_ROLES:
             yield Statement(Place("messages", index, number), part.text, len(part.text))
-        elif message.role == "user":
+        elif message.role == "user" and not any(dialect.typed(message, number) for dialect in DIALECTS):
             for start, end, text in sorted(found for dialect in DIALECTS for found in dialect.inserted(part.text)):
                 yield Statement(Place("messages", index, number, start), text, end - start)
 

@@ -71,7 +71,10 @@ def _tools(items: Json, group: str = "") -> Iterator[Tool]:
 
 
 def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
-    system, messages = shapes.split_system(history)
+    # Codex gives its tools as the first item, ahead of its system prompt.
+    offered = [m.raw.get("tools") for m in history[:1] if obj(m.raw).get("type") == "additional_tools"]
+    system, messages = shapes.split_system(history[len(offered) :])
+    first = [tool for items in (body.get("tools"), *offered) for tool in _tools(items)]
     added = [
         m.raw.get("tools") for m in messages if obj(m.raw).get("type") in ("additional_tools", "tool_search_output")
     ]
@@ -80,12 +83,12 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         "responses",
         shapes.blocks_of(body.get("instructions"), _part) + shapes.as_blocks(system),
         messages,
-        (*_tools(body.get("tools")), *(replace(tool, late=True) for items in added for tool in _tools(items))),
+        (*first, *(replace(tool, late=True) for items in added for tool in _tools(items))),
         shapes.without(body, "input", "instructions", "tools"),
         next((key for key in ("previous_response_id", "conversation", "prompt") if body.get(key)), ""),
         {
             "system": [shapes.only(body, "instructions"), *(message.raw for message in system)],
-            "tools": shapes.only(body, "tools"),
+            "tools": shapes.only(body, "tools") | ({"additional_tools": offered} if offered else {}),
         },
     )
 

@@ -128,14 +128,19 @@ def _first_said(messages: Iterable[Message]) -> str:
     fallback = ""
     for message in messages:
         for part in message.parts if message.role == "user" else ():
-            if part.kind == "text":
+            # Claude Code's reminders escape nothing, so one may hold its own closing tag.
+            if part.kind == "text" and not (
+                part.text.startswith("<system-reminder>") and part.text.rstrip().endswith("</system-reminder>")
+            ):
                 start = 0
                 while tagged := _TAGGED.match(part.text, start):
                     start = tagged.end()
                 text = part.text[start : start + 4 * _TITLE_CHARS].strip()
                 if text and not text.startswith(_NOT_TYPED):
                     return text
-                fallback = fallback or part.text
+                fallback = fallback or (
+                    "" if part.text.startswith(("# AGENTS.md", "<environment_context>")) else part.text
+                )
     return "(continued after compaction)" if fallback.startswith("<conversation-checkpoint>") else fallback
 
 

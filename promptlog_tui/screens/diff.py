@@ -59,6 +59,9 @@ class DiffScreen(Screen[None]):
     def on_mount(self) -> None:
         self._compare()
 
+    def on_unmount(self) -> None:
+        self.diff = None
+
     def _compare(self) -> None:
         def work() -> None:
             try:

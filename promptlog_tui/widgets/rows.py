@@ -174,6 +174,10 @@ class LazyRows(Rows, Generic[_Row]):
         super().action_last()
         self._to_end = True
 
+    def on_unmount(self) -> None:
+        # A closed screen lingers until the collector runs; its text need not.
+        self.rows, self._pending = [], None
+
     def on_resize(self) -> None:
         if self.columns != self._laid_out_for:
             self.resized()

@@ -19,6 +19,9 @@ class SideBySide(LazyRows[Row]):
         self._columns = Columns(diff)
         self.reflow(0, 0)
 
+    def on_unmount(self) -> None:
+        self._columns = None
+
     def lay_out(self, width: int) -> Iterator[Row]:
         return self._columns.rows(width) if self._columns else iter(())
 

@@ -103,4 +103,6 @@ def invoked(message: Message) -> Iterator[str]:
             yield from _KEPT.findall(part.text)
 
 
-DIALECT = Dialect(_sections, _reminders, ("This session is being continued from a previous conversation",))
+DIALECT = Dialect(
+    _sections, _reminders, ("This session is being continued from a previous conversation",), typed, invoked
+)

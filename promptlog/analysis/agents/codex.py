@@ -75,4 +75,4 @@ def invoked(message: Message) -> Iterator[str]:
 
 
 _SUMMARIES = ("Another language model started to solve this problem", '{"type":"compaction",')
-DIALECT = Dialect(_sections, _inserted, _SUMMARIES)
+DIALECT = Dialect(_sections, _inserted, _SUMMARIES, invoked=invoked)

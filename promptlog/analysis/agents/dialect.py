@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from promptlog.model import Message
+
 SectionKind = Literal["agent", "skills", "file", "context"]
 
 
@@ -33,7 +35,7 @@ class Section:
     """A file's text without its heading."""
 
 
-def _nothing(text: str) -> tuple[()]:
+def _nothing(_: object) -> tuple[()]:
     return ()
 
 
@@ -45,3 +47,7 @@ class Dialect:
     """Finds what the agent itself put in a user's message: start, end, and the text unwrapped."""
     summary_openings: tuple[str, ...] = ()
     """How the message begins that stands for a compacted history."""
+    typed: Callable[[Message, int], bool] = lambda message, number: False
+    """Whether a part of a user's message that looks inserted stands where the user's own words do."""
+    invoked: Callable[[Message], Iterable[str]] = _nothing
+    """The skills whose text is in this message, though no tool loaded them."""
