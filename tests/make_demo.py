@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from promptlog.demo import DEMO_LOG
+from promptlog.protocols import parse_reply
 from tests.support.traffic import START, Agent, dump, image, instructions, skill_entries, tool
 
 PROMPT = """You are a coding agent that works in the user's repository. Finish the task, then say briefly what you did.
@@ -97,7 +98,14 @@ class Demo(Agent):
                 "prompt_tokens_details": {"cached_tokens": read},
             }
             reply = {"choices": [choice], "usage": usage}
-        self.send(kind, after=after, reply=dump(reply), duration_ms=took, first_byte_ms=took // 4)
+        self.send(
+            kind,
+            after=after,
+            reply=dump(reply),
+            usage=parse_reply(dump(reply)).usage,
+            duration_ms=took,
+            first_byte_ms=took // 4,
+        )
         if call:
             self.call(name, result.get("result"), error=result.get("error", False), say=text, **arguments)
         elif kind == "context":

@@ -7,12 +7,12 @@ import signal
 import tempfile
 import time
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from promptlog.cli.options import require_extra
 from promptlog.cli.output import notice
 from promptlog.errors import PromptlogError
 from promptlog.log import times
@@ -20,8 +20,6 @@ from promptlog.log.settings import load_settings
 
 if TYPE_CHECKING:
     from promptlog.recording.proxy.server import Proxy
-
-_EXTRA = ("dotenv", "httpx2", "uvicorn", "websockets")
 
 _file_option = click.option(
     "--file", "--log", "file", type=click.Path(path_type=Path, dir_okay=False), help="Write this log."
@@ -94,12 +92,8 @@ def run(command: tuple[str, ...], file: Path | None, directory: Path | None) -> 
 
 
 def _new_proxy(file: Path | None, directory: Path | None) -> "Proxy":
+    require_extra("proxy", "dotenv", "httptools", "httpx2", "uvicorn", "websockets")
     from promptlog.recording.logger import Logger
-
-    if not all(map(find_spec, _EXTRA)):
-        raise PromptlogError(
-            'this command needs the proxy extra; in promptlog\'s checkout, run: pip install ".[proxy]"'
-        )
     from promptlog.recording.proxy.server import Proxy
 
     return Proxy(Logger(file, settings=load_settings()), str(directory or Path.cwd()))

@@ -3,15 +3,13 @@
 import re
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
-from promptlog.cli.options import Command, log_options
-from promptlog.cli.output import Progress
-from promptlog.errors import PromptlogError
+from promptlog.cli.options import Command, json_option, log_options, require_extra
+from promptlog.cli.output import Progress, print_json
 from promptlog.recall.arguments import Argument
 from promptlog.recall.searching import found_nothing
 from promptlog.recall.tools import TOOLS, Recall, RecallTool
@@ -31,8 +29,7 @@ _project_option = click.option(
 @log_options
 def mcp(project: Path, logs: Sequence[Path]) -> None:
     """Serve the recall tools to an agent on stdio, for the project in the working directory."""
-    if find_spec("mcp") is None:
-        raise PromptlogError('this command needs the mcp extra; in promptlog\'s checkout, run: pip install ".[mcp]"')
+    require_extra("mcp", "mcp")
     from promptlog.recall.server import serve
 
     serve(Recall(project, logs))
@@ -47,17 +44,20 @@ def recall() -> None:
 
 
 def _command(tool: RecallTool) -> click.Command:
-    def answer(project: Path, logs: Sequence[Path], **arguments: Any) -> None:
+    def answer(project: Path, logs: Sequence[Path], as_json: bool, **arguments: Any) -> None:
         if logs:
             require_files(open_timeline(logs))
         given = {a.name: arguments.get(a.name.lower()) for a in tool.arguments}
         text = Recall(project, logs, Progress).call(tool.name, given)
-        click.echo(text)
+        if as_json:
+            print_json({"tool": tool.name, "text": text})
+        else:
+            click.echo(text)
         if tool.name == "session_search" and found_nothing(text):
             sys.exit(1)
 
     summary = tool.description.partition(". ")[0].rstrip(".") + "."
-    command = _project_option(log_options(answer))
+    command = _project_option(log_options(json_option(answer)))
     for argument in reversed(tool.arguments):
         if argument.name != "includeCurrent":  # A person's command has no session of its own.
             command = _parameter(argument)(command)

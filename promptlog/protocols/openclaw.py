@@ -1,5 +1,7 @@
 """OpenClaw's messages in the log's spelling."""
 
+import re
+
 from promptlog.log import codec
 from promptlog.model import Json, Usage
 from promptlog.model.reply import is_amount
@@ -13,7 +15,17 @@ _SUMMARIES = {
     "compactionSummary": COMPACTED,
     "branchSummary": "The following is a summary of a branch that this conversation came back from:",
 }
+_TOOL_SEARCH = {"tool_search", "tool_search_code"}
 _STOPS = {"toolUse": "tool_calls", "error": None, "aborted": None}
+
+
+def offered_tools(system: str, reachable: list[Json]) -> list[Json]:
+    """With Tool Search the model is sent only the tools under `## Tooling`, though the hook lists all within reach."""
+    listing = system.partition("\n## Tooling\n")[2].partition("\n#")[0]
+    listed = set(re.findall(r"^- ([\w.-]+)(?::|$)", listing, re.MULTILINE))
+    if not listed & _TOOL_SEARCH:
+        return reachable
+    return [tool for tool in reachable if string(obj(tool).get("name", tool)) in listed]
 
 
 def assembled_messages(messages: list[Object], with_replies: bool) -> list[Object]:

@@ -154,7 +154,8 @@ class Timeline:
         nearest = next(earlier, None)
         # One session id may cover several conversations; they differ in how they open.
         if nearest and (opening := _opening(request)) and opening != _opening(nearest):
-            return next((r for r in islice(earlier, _INTERLEAVED) if _opening(r) == opening), nearest)
+            same = next((r for r in islice(earlier, _INTERLEAVED) if _opening(r) == opening), None)
+            return same or (None if _unrelated(nearest, request) else nearest)
         return nearest
 
     def ancestors(self, request: Request) -> Iterator[Request]:
@@ -163,6 +164,17 @@ class Timeline:
         while earlier:
             yield earlier
             earlier = self.predecessor(earlier)
+
+
+def _unrelated(earlier: Request, later: Request) -> bool:
+    """For two that open differently. A compaction changes the opening too, but not the model, prompt and tools."""
+    with suppress(PromptlogError):
+        a, b = earlier.prompt, later.prompt
+        other_job = earlier.model != later.model or later.kind == "generate"
+        other_tools = [tool.name for tool in a.tools] != [tool.name for tool in b.tools]
+        other_prompt = a.protocol != b.protocol or a.system != b.system
+        return other_job and other_tools and other_prompt and set(a.messages).isdisjoint(b.messages)
+    return False
 
 
 def _opening(request: Request) -> Message | None:

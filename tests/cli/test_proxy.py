@@ -9,7 +9,6 @@ import httpx2
 import pytest
 
 import promptlog
-from promptlog.cli import proxy
 from tests.support.provider import Provider
 
 PROMPTLOG = [sys.executable, "-m", "promptlog"]
@@ -108,6 +107,6 @@ def test_proxy_prints_its_address_and_loses_nothing_when_stopped(log, tmp_path):
 def test_wrong_use_is_named(run, monkeypatch):
     assert "no such program" in run("run", "--", "no-such-agent").stderr
     assert "must be a URL" in run("proxy", "--upstream", "llm.example").stderr
-    monkeypatch.setattr(proxy, "find_spec", lambda _: None)
+    monkeypatch.setattr("promptlog.cli.options.find_spec", lambda _: None)
     result = run("run", "--", "claude")
     assert (result.exit_code, 'pip install ".[proxy]"' in result.stderr) == (2, True)

@@ -90,6 +90,14 @@ def test_conversations_that_share_a_session_id_have_their_own_predecessors(log):
     assert [timeline.predecessor(request) for request in timeline.requests[2:]] == timeline.requests[:2]
 
 
+def test_an_unrelated_request_in_the_same_session_has_no_predecessor(log):
+    agent = Agent(log).user("one").send()
+    Agent(log, "chat", system=["Route this."], tools=[]).user("Which model?").send("generate")
+    agent.compact().send()
+    timeline = timeline_of(log)
+    assert [timeline.predecessor(request) for request in timeline.requests] == [None, None, timeline.requests[0]]
+
+
 @pytest.mark.parametrize(
     ("body", "note"),
     [

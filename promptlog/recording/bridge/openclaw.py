@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from promptlog.log import codec, times
-from promptlog.protocols.openclaw import assembled_messages, reply_body, usage_of
+from promptlog.protocols.openclaw import assembled_messages, offered_tools, reply_body, usage_of
 from promptlog.protocols.shapes import Object, obj, objects, seq, string
 from promptlog.recording.logger import About, Logger
 from promptlog.recording.plugins.options import PluginSettings
@@ -99,7 +99,8 @@ class OpenClawEvents:
         }
         if self._settings.log_input and run.messages is not None:
             messages = assembled_messages(run.messages, self._settings.log_output)
-            system, tools = run.given.get("systemPrompt"), seq(run.given.get("tools"))
+            system = run.given.get("systemPrompt")
+            tools = offered_tools(string(system), seq(run.given.get("tools")))
             self._logger.assembled(system=system, messages=messages, tools=tools, **about)
         run.call = _Call(about)
         return run.call

@@ -79,7 +79,7 @@ def test_each_model_call_reaches_the_log_and_the_daily_files(openclaw):
     }
     for request, received in zip(requests, openclaw.provider.received, strict=True):
         assert [m.role for m in request.prompt.messages] == [m["role"] for m in received.json["messages"][1:]]
-        assert {tool["function"]["name"] for tool in received.json["tools"]} <= {t.name for t in request.prompt.tools}
+        assert {tool["function"]["name"] for tool in received.json["tools"]} == {t.name for t in request.prompt.tools}
     assert (first.reply.text, first.reply.calls[0].name) == ("Reading the skill.", "read")
     assert [(r.usage.input, r.usage.cache_read) for r in (first, second)] == [(1000, 500), (2000, 1000)]
     assert first.outcome.duration_ms >= first.outcome.first_byte_ms > 0

@@ -99,7 +99,8 @@ def test_the_provider_gets_the_same_bytes_with_and_without_it(opencode):
 @pytest.mark.parametrize("protocol", ["chat", "websocket"])
 def test_retries_and_failures_are_requests_of_their_own(opencode, protocol):
     opencode.install()
-    say(opencode, "Retry please", "--model", MODELS[protocol])
+    # With or without the plugin, OpenCode exits 1 if it read some of the cut reply before it saw the cut.
+    assert "Third time." in opencode.run("--title", "Shop", "--model", MODELS[protocol], "Retry please").stdout
     assert opencode.run("--title", "Shop", "--model", MODELS[protocol], "Fail please").returncode == 1
     limited, cut, worked, refused = promptlog.read(opencode.log)
     assert [request.status for request in (limited, worked, refused)] == [429, 200, 400]

@@ -1,0 +1,58 @@
+"""Installing as a user does. It needs a package index, so it runs only where PROMPTLOG_TEST_INSTALL is set."""
+
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# pip's own settings live under the real home.
+ENVIRONMENT = dict(os.environ)
+
+pytestmark = pytest.mark.skipif("PROMPTLOG_TEST_INSTALL" not in os.environ, reason="PROMPTLOG_TEST_INSTALL is not set")
+
+
+def pip(*arguments):
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True, env=ENVIRONMENT)
+
+
+def first_screen(command, folder):
+    parent, child = pty.openpty()
+    with subprocess.Popen(command, stdin=child, stdout=child, stderr=child, cwd=folder) as process:
+        os.close(child)
+        seen = b""
+        while b"Agent prompt" not in seen:
+            seen += os.read(parent, 65536)
+        os.write(parent, b"q")
+        with pytest.raises(OSError):
+            while os.read(parent, 65536):
+                pass
+    os.close(parent)
+    return process.returncode, seen.decode(errors="replace")
+
+
+@pytest.mark.parametrize("extras", ["", "[mcp,proxy]"])
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_it_works_outside_the_checkout(tmp_path, origin, extras):
+    url = f"git+{ROOT.as_uri()}"
+    if origin == "wheel":
+        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+        url = next(tmp_path.glob("*.whl")).as_uri()
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    pip("--python", tmp_path / "venv", "install", "--no-compile", f"promptlog{extras} @ {url}")
+
+    def promptlog(*arguments):
+        return subprocess.run(
+            [tmp_path / "venv/bin/promptlog", *arguments], cwd=tmp_path, capture_output=True, text=True, input=""
+        )
+
+    code, screen = first_screen([tmp_path / "venv/bin/promptlog", "tui", "--demo"], tmp_path)
+    assert code == 0 and "demo.ndjson" in screen
+    for command in ("explain --demo", "stats --demo", "export --demo", "recall list --demo", "install opencode"):
+        assert promptlog(*command.split()).returncode == 0, command
+    for extra, command in (("mcp", ["mcp"]), ("proxy", ["run", "--", "true"])):
+        done = promptlog(*command)
+        assert (done.returncode, f'pip install ".[{extra}]"' in done.stderr) == ((0, False) if extras else (2, True))
