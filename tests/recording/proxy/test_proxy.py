@@ -34,7 +34,7 @@ class Rig(ExitStack):
     def __init__(self, log, step=None, upstream="{}", provider=None):
         super().__init__()
         self.provider = self.enter_context(provider or Provider(lambda _: step or Step("Hello, 世界.")))
-        proxy = Proxy(promptlog.Logger(log), "/work/shop")
+        proxy = Proxy(promptlog.Logger(log), "/home/demo/shop")
         self.url = proxy.listen(upstream.format(self.provider.url))
         self.port = int(self.url.rpartition(":")[2])
         self.enter_context(proxy)
@@ -65,7 +65,7 @@ def test_a_request_passes_unchanged_and_its_keys_stay_out_of_the_log(log):
     sent = {name: value for name, value in request.headers.items() if name != "connection"}
     assert received.headers == sent | {"host": rig.provider.url.removeprefix("http://")}
     assert (logged.body, logged.url) == (text.replace("SECRET", "***"), f"{rig.provider.url}{CHAT}?key=***&a=%2F")
-    assert (logged.session_id, logged.who.directory, logged.usage.input) == ("s1", "/work/shop", 1000)
+    assert (logged.session_id, logged.who.directory, logged.usage.input) == ("s1", "/home/demo/shop", 1000)
     assert "SECRET" not in log.read_text("utf-8")
 
 
