@@ -24,7 +24,7 @@ def helps(group, parent):
 
 
 def commands():
-    return "".join(helps(cli, click.Context(cli, info_name="promptlog", terminal_width=110)))
+    return "".join(helps(cli, click.Context(cli, info_name="promptlog", terminal_width=110, **cli.context_settings)))
 
 
 def keys():
