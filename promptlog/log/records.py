@@ -137,6 +137,8 @@ def _outcome(fields: Json) -> Outcome:
     status, duration, first_byte = (
         value if is_amount(value := fields.get(key)) else None for key in ("status", "durationMs", "firstByteMs")
     )
+    if status is None and isinstance(text := fields.get("status"), str) and len(text) == 3 and text.isdecimal():
+        status = int(text)
     error = fields.get("error") or ""
     if isinstance(error, dict):
         error = error.get("message") or error

@@ -1,18 +1,19 @@
-"""Finding the records of a log that went through `jq .` or `jq -s`, where a line is no longer a record."""
+"""Finding the records of a log that went through `jq .` or `jq -s`, where a line is no longer a record.
+
+Braces are counted, and nothing is parsed: a parser cannot go on after damage, and holds a value of any size.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-import ijson
-
-from promptlog.log import codec
 from promptlog.log.lines import BLOCK, read_at
 
 _OPENING = re.compile(rb'\s*(\[\s*(\{|\]\s*\Z)|\{\r?\n\s*")')
-_BETWEEN = re.compile(rb"[\s,\[\]]*")
-# Only after these can a record end, so the parser is asked nowhere else.
-_POSSIBLE_END = re.compile(rb'\}(?=[\s,\[\]]*+(?:\{\s*"|\Z))')
+_BETWEEN = b" \t\r\n,[]"
+# The next brace outside a string, or a string that the block ends in. Only a damaged string ends with its line.
+_NEXT = re.compile(rb'(?:[^"{}]++|"[^"\n]*+["\n])*+([{}]|".*|\Z)')
+_NEAR = 32
 
 
 def is_spread(first_bytes: bytes) -> bool:
@@ -21,41 +22,53 @@ def is_spread(first_bytes: bytes) -> bool:
 
 def find_values(file: BinaryIO, start: int, end: int, line: int) -> Iterator[tuple[int, int, int]]:
     """Yield the offset, size and line number of each record, or of the damage that stands in its place."""
-    text, at = b"", 0
-    while True:
-        whole = start + len(text) >= end or len(text) - at > codec.MAX_BYTES
-        gap = _BETWEEN.match(text, at)
-        first = gap.end() if gap else at
-        last = _end_of_value(text, first, whole) if first < len(text) else None
-        if last is not None:
-            line += text.count(b"\n", at, first)
-            yield start + first, last - first, line
-            line += text.count(b"\n", first, last)
-            at = last
-        elif start + len(text) >= end:
+    while start < end:
+        text = read_at(file, start, min(256, end - start))
+        if not text:
             return
-        else:
-            more = read_at(file, start + len(text), min(max(4 * BLOCK, len(text) - at), end - start - len(text)))
-            if not more:
-                end = start + len(text)
-            start, text, at = start + at, text[at:] + more, 0
+        gap = len(text) - len(text.lstrip(_BETWEEN))
+        start, line = start + gap, line + text.count(b"\n", 0, gap)
+        if gap < len(text):
+            size, lines = _measure(file, start, end)
+            yield start, size, line
+            start, line = start + size, line + lines
 
 
-def _end_of_value(text: bytes, first: int, whole: bool) -> int | None:
-    found = ijson.sendable_list()
-    parser = ijson.items_coro(found, "", use_float=True)
-    fed = first
-    try:
-        for close in _POSSIBLE_END.finditer(text, first):
-            parser.send(text[fed : close.end()])
-            fed = close.end()
-            if found:
-                return fed
-    except (ijson.JSONError, ValueError):
-        pass
-    # ijson cannot go on after damage, nor after half a surrogate pair. Indentation still shows the next record.
-    indent = text[text.rfind(b"\n", max(first - 16, 0), first) + 1 : first]
-    following = re.compile(rb"\n(?:%b)?\{" % (indent if indent.isspace() else b"")).search(text, first)
-    if following is None and not whole:
-        return None
-    return first + max(1, len(text[first : following.start() if following else None].rstrip(b" \t\r\n,]")))
+def _measure(file: BinaryIO, start: int, end: int) -> tuple[int, int]:
+    """The size of the value at `start`, and how many line ends it holds."""
+    margins = _margins(file, start)
+    depth = size = lines = 0
+    quote = b""
+    for block in _blocks(file, start, end):
+        text, size, quote = quote + block, size - len(quote), b""
+        for found in _NEXT.finditer(text):
+            mark, at = found[1][:1], found.start(1)
+            if mark == b"{" and size + at and (not depth or text.endswith(margins, 0, at)):
+                return size + at, lines + text.count(b"\n", 0, at)
+            depth += (mark == b"{") - (mark == b"}")
+            if mark == b"}" and depth <= 0:
+                return size + at + 1, lines + text.count(b"\n", 0, at)
+            if mark == b'"':
+                quote = mark
+        size, lines = size + len(text), lines + text.count(b"\n")
+    return max(size, 1), lines
+
+
+def _margins(file: BinaryIO, start: int) -> tuple[bytes, ...]:
+    """What stands before the next record's brace. After damage, the indentation alone shows where that is."""
+    before = read_at(file, max(0, start - _NEAR), min(start, _NEAR)).rpartition(b"\n")[2]
+    if read_at(file, start, _NEAR).startswith((b'{\n"', b'{\r\n"')):  # Nothing is indented.
+        return ()
+    return (b"\n", b"\n" + before) if before.isspace() else (b"\n",)
+
+
+def _blocks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+    """With escaped quotes blanked. None ends inside an escape or an indentation."""
+    size = min(4096, BLOCK)
+    while block := read_at(file, start, min(size, end - start)):
+        if b"\\" in block:
+            block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        if len(block) == size:
+            block = block[:cut] if (cut := block.rfind(b"\n", -_NEAR)) > 0 else block.removesuffix(b"\\")
+        yield block
+        start, size = start + len(block), min(2 * size, BLOCK)

@@ -160,3 +160,40 @@ def test_the_codec_keeps_what_orjson_would_round_or_refuse():
     value = codec.decode(r'[123456789012345678901234567890, "\ud83d"]')
     assert value == [123456789012345678901234567890, "\ud83d"]
     assert codec.decode(codec.encode(value)) == value
+
+
+@pytest.mark.parametrize("spelling", ["jq .", "jq -s", "jq -cs"])
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (b"[" * 200_000 + b"]" * 200_000, "nested"),
+        (b'{"a":' * 200_000 + b"1" + b"}" * 200_000, "nested"),
+        (b"9" * 9000, "digits"),
+        (b'"%b"' % (b"x" * 2**21), "longer"),
+    ],
+    ids=["arrays", "objects", "number", "long"],
+)
+def test_a_spread_record_past_a_limit_is_refused_by_itself(log, monkeypatch, spelling, value, reason):
+    monkeypatch.setattr(codec, "MAX_BYTES", 2**21)
+    records = [json.loads(record(n, text, id=10**25)) for n, text in enumerate(["a", "BAD", "\udc00"])]
+    log.write_bytes(SPELLINGS[spelling](b"", records).replace(b'"BAD"', value))
+    timeline = timeline_of(log)
+    assert first_texts(timeline) == ["a", "\udc00"]
+    assert [reason in damage.reason for damage in timeline.damage] == [True]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.text('\\"{}[],\n x', max_size=40), min_size=1), st.sampled_from([None, 0, 2]), st.integers(40, 90))
+def test_spread_records_are_found_whatever_the_blocks(texts, indent, block):
+    records = [{"type": text, "list": [{"text": text}]} for text in texts]
+    raw = lines([records], indent=indent)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spread, "BLOCK", block)
+        found = list(spread.find_values(io.BytesIO(raw), 0, len(raw), 1))
+    assert [json.loads(raw[at : at + size]) for at, size, _ in found] == records
+    assert [line for _, _, line in found] == [raw.count(b"\n", 0, at) + 1 for at, _, _ in found]
+
+
+def test_a_status_written_as_text_is_still_a_failure(log):
+    log.write_bytes(record(1) + record(2, type="response", status="429"))
+    assert [(request.status, request.error) for request in timeline_of(log).requests] == [(429, "HTTP 429")]
