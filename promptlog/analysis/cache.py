@@ -38,12 +38,12 @@ class Break:
 def first_break(diff: Diff) -> Break | None:
     """None for a plain append, a shorter history, or a moved cache marker."""
     a, b = diff.a, diff.b
-    if b.held_by_server not in ("", "cachedContent"):  # A delta repeats nothing, so it can break nothing.
+    if a.is_delta or b.is_delta:  # A delta repeats nothing, so it can break nothing.
         return _params(diff, ("model",), 0)
     tools = sum(map(tool_chars, _cached_tools(a)))
     system = sum(len(block.text) for block in a.system)
     steps: list[Callable[[], Break | None]] = [
-        lambda: _params(diff, ("model", "providerID", "cachedContent"), 0),
+        lambda: _params(diff, ("model", "providerID", "cachedContent", "prompt"), 0),
         lambda: _tools(diff, system if b.protocol == "gemini" else 0),
         lambda: _params(diff, ("speed",), tools),
         lambda: _system(diff, 0 if b.protocol == "gemini" else tools),

@@ -1,13 +1,15 @@
 """Pairing tool calls with their results."""
 
 import re
+from collections import deque
 from dataclasses import dataclass
 
 from promptlog.model import Part, Place, Prompt
 
 # Most protocols have no error flag, so an agent says it in the text.
 _FAILURE = re.compile(
-    r'\s*(?:\{\s*"error"\s*:|<tool_use_error>|Error\b|error:|Unable to load|Failed to '
+    r'\s*+(?:\{\s*"error"\s*:|<tool_use_error>|Error\b|error:|Unable to load|Failed to '
+    r"|Unknown skill|Skill .{0,100}(?:not found|does not exist)"
     # Codex's shell, also as a script of its code mode reports it.
     r"|(?:Chunk ID: .*\n)?Wall time: .*\nProcess exited with code [1-9]|(?s:.{0,600}?)SKILL\.md: No such file)"
 )
@@ -34,26 +36,32 @@ class Exchange:
 def exchanges(prompt: Prompt) -> list[Exchange]:
     """By id; by name and order where a protocol has no ids. A result answers only a call that came before it."""
     found: list[Exchange] = []
-    waiting: dict[str, list[Exchange]] = {}
+    # The calls of each message, under their id and under their name.
+    waiting: dict[tuple[bool, str], list[tuple[int, deque[Exchange]]]] = {}
     for index, message in enumerate(prompt.messages):
         for number, part in enumerate(message.parts):
             if part.kind == "call":
                 found.append(Exchange(part, Place("messages", index, number)))
-                waiting.setdefault(part.call_id or part.name, []).append(found[-1])
+                for key in ((True, part.call_id or part.name), (False, part.name)):
+                    turns = waiting.setdefault(key, [])
+                    if not turns or turns[-1][0] != index:
+                        turns.append((index, deque()))
+                    turns[-1][1].append(found[-1])
             elif part.kind == "result":
-                queue = waiting.get(part.call_id) or waiting.get(part.name)
-                if not queue and not part.call_id:
-                    queue = next((q for q in waiting.values() if q and q[0].name == part.name), None)
-                exchange = _next_answered(queue) if queue else Exchange(None, None)
-                if exchange.call is None:
-                    found.append(exchange)
+                keys = ((True, part.call_id), (True, part.name)) if part.call_id else ((False, part.name),)
+                exchange = next(filter(None, (_next_answered(waiting.get(key, [])) for key in keys)), None)
+                if exchange is None:
+                    found.append(exchange := Exchange(None, None))
                 exchange.result, exchange.result_place = part, Place("messages", index, number)
     return found
 
 
-def _next_answered(queue: list[Exchange]) -> Exchange:
+def _next_answered(turns: list[tuple[int, deque[Exchange]]]) -> Exchange | None:
     """The first call of the latest message: an older one of the same name or id was left unanswered."""
-    latest = queue[-1].call_place
-    return queue.pop(
-        next(i for i, e in enumerate(queue) if e.call_place and latest and e.call_place.index == latest.index)
-    )
+    while turns:
+        calls = turns[-1][1]
+        if not calls:
+            turns.pop()
+        elif (exchange := calls.popleft()).result is None:
+            return exchange
+    return None

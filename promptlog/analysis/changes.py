@@ -1,5 +1,6 @@
 """What changed between a request and its predecessor, in a few words each."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
 
 # Ids and timings that Codex, Claude Code and Gemini CLI send anew each time. The model never reads them.
-_BOOKKEEPING = ("client_metadata", "diagnostics", "user_prompt_id")
+_BOOKKEEPING = ("client_metadata", "diagnostics", "user_prompt_id", "previous_response_id")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,9 @@ class Change:
 def changes_in(diff: Diff) -> list[Change]:
     """The most telling first. A moved cache marker is left out: it moves on every request."""
     real = Diff(diff.a, diff.b, tuple(d for d in diff.differences if not _is_routine(d)))
-    return [change for describe in (_params, _tools, _skills, _system, _files, _messages) for change in describe(real)]
+    whole = (_params, _tools, _skills, _system, _files, _messages)
+    describers = (_params, _delta) if diff.a.is_delta or diff.b.is_delta else whole
+    return [change for describe in describers for change in describe(real)]
 
 
 def is_bookkeeping(block: Block) -> bool:
@@ -41,9 +44,9 @@ def _is_routine(difference: Difference) -> bool:
 def section_name(text: str, offset: int) -> str:
     """What the section of the system prompt at `offset` is called; for a file, its last two path parts."""
     sections = sections_of(text)
-    found = next((section for section in sections if offset < section.end), sections[-1] if sections else None)
-    if found is None:
+    if not sections:
         return "agent prompt"
+    found = sections[bisect_right(sections, offset, hi=len(sections) - 1, key=lambda section: section.end)]
     return short_path(found.name) if found.kind == "file" else found.name.lower()
 
 
@@ -81,8 +84,8 @@ def _agent_spoke(diff: Diff) -> bool:
 
 
 def _holds_statement(difference: Difference, diff: Diff) -> bool:
-    sides = ((difference.a, diff.a), (difference.b, diff.b))
-    return any(message and any(statements_in(message, 0, prompt)) for message, prompt in sides)
+    sides = ((difference.index_a, diff.a), (difference.index_b, diff.b))
+    return any(at is not None and any(statements_in(prompt.messages[at], at, prompt)) for at, prompt in sides)
 
 
 def _skills(diff: Diff) -> Iterator[Change]:
@@ -133,6 +136,13 @@ def _files(diff: Diff) -> Iterator[Change]:
                         yield Change(
                             "messages", wordings[section.action].format(short_path(section.name)), statement.place
                         )
+
+
+def _delta(diff: Diff) -> Iterator[Change]:
+    """What a delta leaves out was not removed."""
+    count = len(diff.b.messages)
+    summary = f"+{count} message{'' if count == 1 else 's'}" if diff.b.is_delta else "history sent anew"
+    yield Change("messages", summary, Place("messages"))
 
 
 def _messages(diff: Diff) -> Iterator[Change]:

@@ -15,6 +15,9 @@ from promptlog.model import View
 from promptlog.sources.request import Request
 from promptlog.sources.timeline import Timeline
 
+# A cached context and a stored prompt have tools of their own. An earlier response passes none on.
+_HOLD_TOOLS = ("cachedContent", "prompt")
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -77,7 +80,8 @@ def check(
         if not value:
             raise PromptlogError(f"the {kind} to check for is empty")
         verdict = KINDS[kind](asked, value)
-        if verdict.presence.state != "present" and (held := asked.prompt.held_by_server) and kind in ("file", "text"):
+        held = asked.prompt.held_by_server
+        if verdict.presence.state != "present" and held and (kind in ("file", "text") or held in _HOLD_TOOLS):
             raise CannotTell(f"cannot tell about {value!r}: the server holds part of request {request.ref} ({held})")
         verdicts.append(verdict)
     return verdicts

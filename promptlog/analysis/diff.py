@@ -103,7 +103,7 @@ def _tools(a: Prompt, b: Prompt) -> Iterator[Difference]:
     ):
         return
     keys_a, keys_b = _tool_keys(a.tools), _tool_keys(b.tools)
-    displaced = {key for left, _ in gaps(list(keys_a), list(keys_b)) for key in list(keys_a)[left.start : left.stop]}
+    displaced = {index for left, _ in gaps(list(keys_a), list(keys_b)) for index in left}
     for key, i in keys_a.items():
         if key not in keys_b:
             yield Difference("tools", "removed", a.tools[i].name, a.tools[i], None, i, None)
@@ -113,7 +113,7 @@ def _tools(a: Prompt, b: Prompt) -> Iterator[Difference]:
             yield Difference("tools", "added", new.name, None, new, None, j)
             continue
         old = a.tools[keys_a[key]]
-        if key in displaced:
+        if keys_a[key] in displaced:
             yield Difference("tools", "moved", new.name, old, new, keys_a[key], j)
         if a.view == b.view and (status := _tool_change(old, new, a.protocol == b.protocol)):
             yield Difference("tools", status, new.name, old, new, keys_a[key], j)

@@ -14,6 +14,7 @@ from promptlog.analysis.diff import Diff, comparable, compare
 from promptlog.analysis.lowering import Mismatch, mismatches
 from promptlog.analysis.misses import Loss, Miss, loss_of, unexplained_miss
 from promptlog.analysis.size import Size, size_of
+from promptlog.analysis.skills import Skill, skills_of
 from promptlog.errors import PromptlogError
 from promptlog.model import Prompt, View
 from promptlog.protocols import RAW
@@ -50,7 +51,18 @@ class Explanation:
 
     @cached_property
     def changes(self) -> list[Change]:
-        return changes_in(self.diff) if self.diff else []
+        if not self.diff or not self.predecessor:
+            return []
+        if self.diff.a.protocol != self.diff.b.protocol:  # Each protocol cuts the same history into other messages.
+            with suppress(PromptlogError):
+                return changes_in(compare(*comparable(self.predecessor, self.request, "assembled")))
+        return changes_in(self.diff)
+
+    @property
+    def sees_both(self) -> bool:
+        """Whether the log shows all of this prompt and its predecessor's, so that finding no break means none."""
+        sides = (self.diff.a, self.diff.b) if self.diff else ()
+        return bool(sides) and not any(side.protocol == RAW or side.is_delta for side in sides)
 
     @cached_property
     def cache_break(self) -> Break | None:
@@ -58,7 +70,7 @@ class Explanation:
 
     @cached_property
     def cache_miss(self) -> Miss | None:
-        if self.predecessor and self.diff and not self.cache_break:
+        if self.predecessor and self.diff and self.sees_both and not self.cache_break:
             return unexplained_miss(self.predecessor, self.request, self.diff)
         return None
 
@@ -80,6 +92,10 @@ class Explanation:
         assembled = self.request.optional("assembled") if self.prompt.view == "sent" else None
         changed = self.diff and any(found.status != "marker" for found in self.diff.within("system"))
         return problems_in(Subject(self.prompt, assembled, list(self._recent_prompts()) if changed else ()))
+
+    @cached_property
+    def failed_skills(self) -> list[Skill]:
+        return [skill for skill in skills_of(self.prompt).values() if skill.load == "failed"]
 
     @cached_property
     def called(self) -> set[str]:

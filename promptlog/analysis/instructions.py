@@ -37,7 +37,8 @@ def texts_of(prompt: Prompt) -> Texts:
     texts.in_force.extend(files.values())
     for found in spoken.values():
         texts.in_force.extend(passage for statement in found for passage in _unedited(statement, files))
-    texts.in_force.extend(Passage(Place("tools", i), tool.description) for i, tool in enumerate(prompt.tools))
+    for index, tool in enumerate(prompt.tools):
+        texts.in_force.extend(Passage(Place("tools", index), t) for t in (tool.description, *strings_in(tool.schema)))
     for place, _, part in prompt.parts():
         start = 0
         for statement in spoken.get(("messages", place.index, place.part), ()):
@@ -96,7 +97,7 @@ def _unedited(statement: Statement, files: dict[str, Passage]) -> Iterator[Passa
 
 
 def patched(text: str, diff: str) -> str:
-    """Apply a unified diff. A forked session repeats diffs that its rebuilt prompt already holds: those do nothing."""
+    """Apply a unified diff. A forked session repeats diffs that its rebuilt prompt already holds, hunk by hunk."""
     lines, shift = text.split("\n"), 0
     pieces = _HUNK.split(diff)
     for first_old, first_new, body in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
@@ -109,8 +110,8 @@ def patched(text: str, diff: str) -> str:
         elif applies and not (applied and len(new) > len(old)):
             lines[at : at + len(old)] = new
             shift += len(new) - len(old)
-        else:
-            return text
+        elif applied:
+            shift += len(new) - len(old)
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from promptlog.analysis.statements import statements_in
+from promptlog.analysis.statements import statements_at
 from promptlog.log import codec
 from promptlog.model import Part, Place, Prompt
 from promptlog.protocols import RAW
@@ -50,7 +50,7 @@ def _pieces(prompt: Prompt) -> Iterator[_Piece]:
     yield from ((Place("tools", index), f"tool {tool.name}") for index, tool in enumerate(prompt.tools))
     for place, message, part in prompt.parts():
         if part.kind == "text" and part.text.endswith("</system-update>"):
-            updates = [s for s in statements_in(message, place.index, prompt) if s.place.part == place.part]
+            updates = list(statements_at(message, place.index, place.part, prompt))
             yield place, part.text[: updates[0].place.offset] if updates else part.text
             yield from ((place, update.text) for update in updates)
         elif part.kind == "call":

@@ -69,8 +69,13 @@ def _coverage(passages: list[Passage], wanted: list[str]) -> tuple[set[int], Pas
     known = set(wanted)
     covered: set[int] = set()
     best, most = None, 0
-    for passage, spelled in _spellings(passages):
+    whole = "\n".join(wanted).lstrip()
+    for passage, spelled in _spellings(passages, wanted[0]):
         lines = _lines_like(spelled, wanted)
+        # A program may paste a file into the middle of a line. One that it gives as a file has lines of its own.
+        pasted = len(whole) >= _TELLING_CHARS and not passage.file and not (best and best.file)
+        if pasted and wanted[-1] in spelled and whole in "\n".join(lines):
+            return set(range(len(wanted))), passage
         matched = set(range(len(wanted))) if not known.isdisjoint(lines) else set()
         for missing, _ in gaps(wanted, lines) if matched else ():
             matched -= set(missing)
@@ -99,10 +104,15 @@ def _lines_like(text: str, wanted: list[str]) -> list[str]:
     return lines
 
 
-def _spellings(passages: list[Passage]) -> Iterator[tuple[Passage, str]]:
+def _spellings(passages: list[Passage], first_line: str = "") -> Iterator[tuple[Passage, str]]:
+    """Each text, and the same without what an agent may have put around a file that opens with `first_line`."""
     for passage in passages:
         text = _LINE_END.sub("\n", passage.text).replace("\ufeff", "")
         yield passage, text
+        if first_line and (at := text.find(first_line)) > 0:
+            margin = text[text.rfind("\n", 0, at) + 1 : at]
+            if margin and not margin.strip(" \t>"):
+                yield passage, "\n".join(line.removeprefix(margin) for line in text.split("\n"))
         if passage.place.section == "messages" and (bare := _NUMBERED.sub("", text)) != text:
             yield passage, bare
         if "&lt;" in text or "&amp;" in text or "&gt;" in text:

@@ -1,6 +1,5 @@
 """What is wrong with a prompt. To add a check, write its function and list it in CHECKS."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -34,6 +33,7 @@ class Subject:
 
 def unpaired_tools(subject: Subject) -> Iterator[Problem]:
     prompt = subject.prompt
+    roles = "".join(message.role[:1] or "?" for message in prompt.messages)
     for exchange in exchanges(prompt):
         call, result, called_at, answered_at = (
             exchange.call,
@@ -50,15 +50,23 @@ def unpaired_tools(subject: Subject) -> Iterator[Problem]:
         elif answered_at and not call and not prompt.held_by_server:
             message = f"{answered_at} holds a result for {label}, which no earlier message calls"
             yield Problem("tool-result-without-call", message, answered_at)
-        elif called_at and answered_at and _interrupted(prompt, called_at, answered_at):
+        elif called_at and answered_at and _interrupted(prompt, roles[called_at.index + 1 : answered_at.index]):
             message = f"{called_at} calls {label}, and other messages come before its result in {answered_at}"
+            yield Problem("tool-result-out-of-place", message, answered_at)
+        elif answered_at and _follows_text(prompt, answered_at):
+            message = f"{answered_at} has text before the result for {label}, which must come first"
             yield Problem("tool-result-out-of-place", message, answered_at)
 
 
-def _interrupted(prompt: Prompt, call: Place, result: Place) -> bool:
-    between = "".join(message.role[:1] for message in prompt.messages[call.index + 1 : result.index])
+def _follows_text(prompt: Prompt, result: Place) -> bool:
+    parts = prompt.messages[result.index].parts
+    return prompt.protocol == "anthropic" and result.part > 0 and parts[result.part - 1].kind == "text"
+
+
+def _interrupted(prompt: Prompt, between: str) -> bool:
+    """`between` has the first letter of each role."""
     if prompt.protocol == "chat":
-        return bool(between.strip("t"))
+        return between.count("t") < len(between)
     return prompt.protocol in ("anthropic", "bedrock") and "ua" in between
 
 
@@ -98,10 +106,12 @@ def duplicate_tools(subject: Subject) -> Iterator[Problem]:
     keys = [
         (t.group, t.name) if not t.late and obj(t.raw).get("type") != t.name else None for t in subject.prompt.tools
     ]
-    for key, times in Counter(keys).items():
-        if key and times > 1:
-            second = keys.index(key, keys.index(key) + 1)
-            yield Problem("duplicate-tool", f"{times} tools are named {key[1]}", Place("tools", second))
+    positions: dict[tuple[str, str] | None, list[int]] = {}
+    for index, key in enumerate(keys):
+        positions.setdefault(key, []).append(index)
+    for key, found in positions.items():
+        if key and found[1:]:
+            yield Problem("duplicate-tool", f"{len(found)} tools are named {key[1]}", Place("tools", found[1]))
 
 
 def empty_content(subject: Subject) -> Iterator[Problem]:

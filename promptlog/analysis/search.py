@@ -9,10 +9,11 @@ from promptlog.analysis.changes import section_name
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.sieve import Sieve
-from promptlog.analysis.statements import statements_in
+from promptlog.analysis.statements import statements_at
 from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
 from promptlog.model import Message, Part, Place, Prompt, View
+from promptlog.protocols.shapes import string
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
@@ -84,14 +85,15 @@ class Search:
                 yield replace(hit, where=f"system: {section_name(block.text, hit.place.offset)}")
         if self._is_new(encode([tool.raw or tool.name for tool in prompt.tools])):
             for index, tool in enumerate(prompt.tools):
-                texts = (tool.description, tool.name, *strings_in(tool.schema))
+                definition = tool.raw if tool.schema is None else tool.schema
+                texts = (tool.description, tool.name, *strings_in(definition))
                 yield from self._first(
                     request,
                     view,
                     Place("tools", index),
                     f"tool {tool.name}",
                     texts,
-                    encode(tool.schema or ""),
+                    string(definition),
                     hash(tool.name),
                 )
         if self._is_new(params := encode(prompt.params)):
@@ -101,7 +103,7 @@ class Search:
                 where = f"message {index + 1}: {_PART_NAMES.get(part.kind, message.role)}"
                 place, text = Place("messages", index, number), part.text
                 if text.endswith("</system-update>"):
-                    updates = [s for s in statements_in(message, index, prompt) if s.place.part == number]
+                    updates = list(statements_at(message, index, number, prompt))
                     text = "\n".join([text[: updates[0].place.offset], *(s.text for s in updates)]) if updates else text
                 yield from self._part(request, view, place, where, part, text)
 

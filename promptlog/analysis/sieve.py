@@ -6,7 +6,7 @@ from collections.abc import Callable
 from promptlog.analysis.patterns import Pattern
 from promptlog.log.records import Record
 
-_BULK = re.compile(rb'"(?:system|body)":')
+_BULK = re.compile(rb'"(?:system|messages|tools|body)":')
 _HEAD = 4096
 _REMEMBERED = 8
 _WORTH_REMEMBERING = range(32 * 2**10, 8 * 2**20)

@@ -85,7 +85,7 @@ def _step_back(
 def _only_appends(earlier: Prompt, later: Prompt) -> bool:
     known = len(earlier.messages)
     same = (earlier.system, earlier.tools, earlier.messages) == (later.system, later.tools, later.messages[:known])
-    return same and not any(any(statements_in(message, 0, later)) for message in later.messages[known:])
+    return same and not any(any(statements_in(m, at, later)) for at, m in enumerate(later.messages[known:], known))
 
 
 def _with_hints(story: SkillStory, skills: dict[str, Skill], prompt: Prompt) -> SkillStory:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.agents import DIALECTS, own_lists
 from promptlog.analysis.agents.dialect import Listed
 from promptlog.analysis.calls import Exchange, exchanges
 from promptlog.analysis.statements import statements
@@ -19,7 +19,7 @@ Load = Literal["", "loaded", "failed", "lost"]
 _LOADERS = {"skill", "activate_skill", "load_skill", "use_skill"}
 _WRITERS = re.compile(r"write|edit|patch|replace|glob|grep|search|list", re.IGNORECASE)
 _PRUNED = re.compile(
-    r"\s*\[[^\]\n]*(?:cleared|pruned|truncated|removed|omitted|compacted)[^\]\n]*\]\s*\Z", re.IGNORECASE
+    r"\s*\[(?=[^\]\n]*(?:cleared|pruned|truncated|removed|omitted|compacted))[^\]\n]*\]\s*\Z", re.IGNORECASE
 )
 _CONTENT = re.compile(r'<skill_content name="([^"\n]*)">\n')
 
@@ -48,21 +48,38 @@ class Skill:
 def listed_skills(prompt: Prompt) -> dict[str, Skill]:
     """Every skill that this request lists or withdraws, by id. Loads are not looked for."""
     skills: dict[str, Skill] = {}
+    since_cleared: list[str] = []
     for statement in statements(prompt):
         for section in statement.sections:
             if section.kind != "skills":
                 continue
             place = replace(statement.place, offset=statement.place.offset + section.start)
             if section.action == "clear":
-                skills |= {key: replace(s, state="withdrawn", place=place) for key, s in skills.items() if s.offered}
+                offered = (skills[key] for key in since_cleared if skills[key].offered)
+                skills |= {skill.id: replace(skill, state="withdrawn", place=place) for skill in offered}
+                since_cleared = []
             for listed in section.skills:
+                since_cleared.append(listed.id)
                 if section.action == "remove":
                     skills[listed.id] = replace(skills.get(listed.id, Skill(listed.id)), state="withdrawn", place=place)
                 else:
-                    skills[listed.id] = Skill(
-                        listed.id, "advertised" if listed.description else "name-only", listed, place
-                    )
-    return skills
+                    skills[listed.id] = _offered(listed, place)
+    return skills or _in_own_layout(prompt)
+
+
+def _offered(listed: Listed, place: Place) -> Skill:
+    return Skill(listed.id, "advertised" if listed.description else "name-only", listed, place)
+
+
+def _in_own_layout(prompt: Prompt) -> dict[str, Skill]:
+    """Only for a prompt with no other list: beside one, such an entry is an example."""
+    return {
+        listed.id: _offered(listed, replace(statement.place, offset=statement.place.offset + section.start + offset))
+        for statement in statements(prompt)
+        for section in statement.sections
+        if section.kind == "agent"
+        for offset, listed in own_lists.entries(statement.text_of(section))
+    }
 
 
 def skills_of(prompt: Prompt) -> dict[str, Skill]:

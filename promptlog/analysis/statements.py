@@ -41,13 +41,26 @@ def statements(prompt: Prompt) -> Iterator[Statement]:
 
 def statements_in(message: Message, index: int, prompt: Prompt) -> Iterator[Statement]:
     for number, part in enumerate(message.parts):
-        if part.kind != "text" or part.text in prompt.typed:
-            continue
-        if message.role in SYSTEM_ROLES:
-            yield Statement(Place("messages", index, number), part.text, len(part.text))
-        elif message.role == "user" and not any(dialect.typed(message, number) for dialect in DIALECTS):
-            for start, end, text in sorted(found for dialect in DIALECTS for found in dialect.inserted(part.text)):
-                yield Statement(Place("messages", index, number, start), text, end - start)
+        if part.kind == "text":
+            yield from statements_at(message, index, number, prompt)
+
+
+def statements_at(message: Message, index: int, number: int, prompt: Prompt) -> Iterator[Statement]:
+    """Those in one part of a message."""
+    part = message.parts[number]
+    if part.kind != "text" or part.text in prompt.typed:
+        return
+    if message.role in SYSTEM_ROLES:
+        yield Statement(Place("messages", index, number), part.text, len(part.text))
+    elif message.role == "user" and not _is_typed(message, index, number, prompt):
+        for start, end, text in sorted(found for dialect in DIALECTS for found in dialect.inserted(part.text)):
+            yield Statement(Place("messages", index, number, start), text, end - start)
+
+
+def _is_typed(message: Message, index: int, number: int, prompt: Prompt) -> bool:
+    """A user's words end their turn, so a message that another user message follows may be the agent's."""
+    ends_turn = all(following.role != "user" for following in prompt.messages[index + 1 : index + 2])
+    return ends_turn and any(dialect.typed(message, number) for dialect in DIALECTS)
 
 
 @lru_cache(maxsize=256)

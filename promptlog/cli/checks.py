@@ -28,7 +28,7 @@ from promptlog.present.skills import skill_folds, story_json, verdict_folds, ver
 def skill(
     skill_id: str | None, ref: str, view: View | None, session: str | None, logs: list[Path], as_json: bool
 ) -> None:
-    """Was the skill ID advertised in a request? Without ID, list every skill.
+    """Was the skill ID advertised in a request? Without ID, list every skill that it names or tries to load.
 
     The state is the one in force, after the updates among the messages: advertised or name-only (exit 0), withdrawn or
     absent (exit 1).
@@ -39,7 +39,7 @@ def skill(
     with Progress("Looking back", 1) as progress:
         found = stories(timeline, request, view, asked, lambda _, share: progress.reach(share))
     if not asked:
-        found = [story for story in found if story.skill.state != "absent"]
+        found = [story for story in found if story.skill.state != "absent" or story.skill.load_place]
     if as_json:
         print_json([story_json(story) for story in found])
     else:

@@ -5,12 +5,10 @@ import click
 from promptlog.analysis.explain import Explanation
 from promptlog.cli.options import assembled_option, json_option, log_options, pick, pricer, read_logs, session_option
 from promptlog.cli.output import print_folds, print_json
-from promptlog.errors import CannotTell
 from promptlog.model import View
 from promptlog.present.explain import chart_folds, explain_folds, explain_json
 from promptlog.present.folds import line, paragraph
 from promptlog.present.listing import describe
-from promptlog.sources.request import NOT_SENT, TRANSCRIPT
 
 
 @click.command()
@@ -26,8 +24,8 @@ def explain(ref: str, view: View | None, session: str | None, logs: list[Path], 
     """
     timeline = read_logs(logs)
     request = pick(timeline, ref, session, view)
-    if request.kind == TRANSCRIPT:
-        raise CannotTell(f"cannot explain {NOT_SENT}")
+    if request.understood(view).view != request.shown(view)[0].view:
+        view = "assembled"
     explanation = Explanation(timeline, request, pricer(), view)
     if as_json:
         print_json(explain_json(explanation))

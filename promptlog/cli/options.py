@@ -33,7 +33,7 @@ session_option = click.option("--session", metavar="ID", help="Make `last` the n
 request_option = click.option("--request", "ref", metavar="REF", default="last", show_default=True, help="The request.")
 
 _SELECTION = {
-    "session": ("ID", "Only this session; a unique start or end of its id will do."),
+    "session": ("ID", "Only this session; a unique start or end of its id will do, or `last`."),
     "kind": ("KIND", "Only context, compaction, generate or title requests."),
     "agent": ("NAME", "Only this agent."),
     "model": ("TEXT", "Only models with this in their provider/id."),
@@ -96,10 +96,12 @@ def read_logs(logs: Sequence[Path], may_be_missing: bool = False) -> Timeline:
     return timeline
 
 
-def pick(timeline: Timeline, ref: str, session: str | None, view: View | None) -> Request:
+def pick(timeline: Timeline, ref: str, session: str | None, view: View | None, to_answer: bool = True) -> Request:
     """The request that `ref` names. Says on stderr which that is, and which view of it is used."""
     request = timeline.resolve(ref, session)
     prompt, note = request.shown(view)
+    if to_answer and (understood := request.understood(view)).view != prompt.view:
+        prompt, note = understood, "the body is of no known protocol"
     notice(f"request {request.ref} of session {request.session_id}, as {prompt.view}" + (f": {note}" if note else ""))
     return request
 

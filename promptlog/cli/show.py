@@ -41,7 +41,7 @@ def show(ref: str, part: str | None, view: View | None, session: str | None, log
     if part == "body":
         _print_body(timeline.resolve(ref, session), view, as_json)
         return
-    request = timeline.resolve(ref, session) if part == "response" else pick(timeline, ref, session, view)
+    request = timeline.resolve(ref, session) if part == "response" else pick(timeline, ref, session, view, False)
     explanation = Explanation(timeline, request, pricer(), view)
     if part != "response" and explanation.mismatches:
         notice(f"what was sent differs from what was assembled; `promptlog explain {request.ref}` says how")
@@ -56,7 +56,7 @@ def show(ref: str, part: str | None, view: View | None, session: str | None, log
         print_folds(_PARTS[part](explanation))
     else:
         prompt = explanation.prompt
-        print_folds([paragraph(f"{describe(request)} · {prompt.view} · {prompt.protocol}")])
+        print_folds([paragraph(f"{describe(request)} · {' · '.join(dict.fromkeys([prompt.view, prompt.protocol]))}")])
         for name, folds in _PARTS.items():
             print_folds([line(), heading(f"━━ {name.capitalize()} ━━"), *folds(explanation)])
 

@@ -125,6 +125,11 @@ class Prompt:
     typed: frozenset[str] = field(default=frozenset(), repr=False)
     """Texts that look like the agent's own updates, but which the assembled record shows a user wrote."""
 
+    @property
+    def is_delta(self) -> bool:
+        """Its messages are only those that follow the history on the server."""
+        return self.held_by_server in ("previous_response_id", "conversation")
+
     def parts(self) -> Iterator[tuple[Place, Message, Part]]:
         for index, message in enumerate(self.messages):
             for number, part in enumerate(message.parts):

@@ -13,6 +13,7 @@ from promptlog.present.listing import label, request_json
 from promptlog.present.prompt import tilde
 from promptlog.present.request import usage_text
 from promptlog.present.safe import one_line
+from promptlog.protocols import RAW
 
 _BAR = 20
 _NAME = 28
@@ -44,8 +45,14 @@ def _problems(explanation: Explanation) -> Iterator[Fold]:
         yield paragraph(f"✗ The request failed: {error}", "bad", 1, Place("response"))
     for problem in problems:
         yield paragraph(f"✗ {problem.message} [{problem.code}]", "bad", 1, problem.place)
-    if not problems:
-        yield paragraph("No problem found in the prompt.", depth=1)
+    for skill in explanation.failed_skills:
+        text = f"✗ Skill {skill.id} ({skill.state}) failed to load in {skill.load_place}: {skill.load_error}"
+        yield paragraph(text, "warn", 1, skill.load_place)
+    if not problems and not explanation.failed_skills:
+        raw = explanation.prompt.protocol == RAW
+        yield paragraph(
+            "Cannot tell: the body is of no known protocol." if raw else "No problem found in the prompt.", depth=1
+        )
 
 
 def _changes(explanation: Explanation) -> Iterator[Fold]:
@@ -87,8 +94,10 @@ def _cache(explanation: Explanation) -> Iterator[Fold]:
             yield line(("now ", "dim"), (broken.after, "good"), depth=2, target=broken.place)
     elif miss:
         yield paragraph(f"↯ A miss, though the prefix is unchanged. Likely cause: {miss.likely_cause}.", "warn", 1)
-    elif explanation.diff:
+    elif explanation.sees_both:
         yield paragraph("No break: it continues its predecessor.", depth=1)
+    elif explanation.diff:
+        yield paragraph("Cannot tell: the log does not show both prompts whole.", depth=1)
     if explanation.loss:
         yield paragraph(_loss_text(explanation.loss), "", 1)
     if usage:
@@ -223,6 +232,7 @@ def explain_json(explanation: Explanation) -> dict[str, Json]:
         "problems": [
             {"code": p.code, "message": p.message, "place": place_json(p.place)} for p in explanation.problems
         ],
+        "failedSkills": [{"id": s.id, "state": s.state, "error": s.load_error} for s in explanation.failed_skills],
         "mismatches": [
             {"onlyIn": m.only_in, "place": place_json(m.place), "text": m.text} for m in explanation.mismatches
         ],

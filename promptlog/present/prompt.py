@@ -22,7 +22,8 @@ _PREVIEW = 200
 
 
 def tokens(chars: int, rate: float) -> str:
-    return f"~{units.compact(max(1, chars * rate) if chars else 0)} tokens"
+    count = units.compact(max(1, chars * rate) if chars else 0)
+    return f"~{count} token{'' if count == '1' else 's'}"
 
 
 def tilde(path: str) -> str:
@@ -31,15 +32,22 @@ def tilde(path: str) -> str:
 
 def system_folds(prompt: Prompt, rate: float) -> list[Fold]:
     """`rate` is the tokens that a character takes."""
-    later = [(s.place, section) for s in statements(prompt) if s.place.section == "messages" for section in s.sections]
+    # By kind and name, the last message that changes a section; under no name, the last that clears all of a kind.
+    later = {
+        (update.kind, "" if update.action == "clear" else update.name): statement.place
+        for statement in statements(prompt)
+        if statement.place.section == "messages"
+        for update in statement.sections
+    }
     folds: list[Fold] = []
     seen: Counter[str] = Counter()
     for index, block in enumerate(prompt.system):
         for section in sections_of(block.text):
             seen[section.name] += 1
             title: list[Span] = [(_section_title(section, seen[section.name]), _SECTION_TONES[section.kind])]
-            if amended := [place for place, update in later if _amends(update, section)]:
-                title.append((f"  changed later, by {amended[-1]}", "warn"))
+            names = () if section.kind == "agent" else ("", section.name)
+            if amended := [place for name in names if (place := later.get((section.kind, name)))]:
+                title.append((f"  changed later, by {max(amended, key=lambda place: place.index)}", "warn"))
             text = block.text[section.start : section.end]
             folds.append(
                 Fold(
@@ -62,10 +70,6 @@ def _section_title(section: Section, occurrence: int = 1) -> str:
     name = tilde(section.name) or "All instruction files"
     ending = {"patch": " edited", "remove": " withdrawn", "clear": " withdrawn"}.get(section.action, "")
     return name + ending + (f", part {occurrence}" if occurrence > 1 else "")
-
-
-def _amends(update: Section, section: Section) -> bool:
-    return update.kind == section.kind != "agent" and (update.name == section.name or update.action == "clear")
 
 
 def _among_messages(prompt: Prompt, rate: float) -> Iterator[Fold]:

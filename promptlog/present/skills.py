@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from promptlog.analysis.checks import Verdict
 from promptlog.analysis.skill_history import SkillStory
+from promptlog.analysis.skills import Skill
 from promptlog.model import Json, Place
 from promptlog.present.folds import Fold, Span, Tone, line, paragraph
 from promptlog.present.listing import label
@@ -22,6 +23,11 @@ _LOADS: dict[str, Span] = {
     "failed": ("; load failed", "bad"),
     "lost": ("; no longer loaded", "warn"),
 }
+_UNLISTED = "likely cause: its SKILL.md has no description, or has disable-model-invocation"
+
+
+def _load(skill: Skill) -> Span:
+    return ("; loaded by name all the same", "warn") if skill.state == "absent" and skill.loaded else _LOADS[skill.load]
 
 
 def _where(place: Place | None) -> str:
@@ -48,6 +54,8 @@ def evidence(story: SkillStory) -> list[tuple[str, Place | None]]:
         lines.append((f"its loaded text is gone since request {label(story.lost_at)}", skill.load_place))
     elif skill.load == "lost":
         lines.append((f"its loaded text was cleared from {skill.load_place}", skill.load_place))
+    if skill.state == "absent" and skill.loaded:
+        lines.append((_UNLISTED, None))
     if story.mentioned:
         lines.append((f"its <id> stands in {story.mentioned}, in text that advertises nothing", story.mentioned))
     if story.near_misses:
@@ -81,7 +89,7 @@ def skill_folds(stories: Sequence[SkillStory]) -> list[Fold]:
             (f"{mark} ", tone),
             (f"{skill.id:<{width}}  ", "strong"),
             (skill.state, tone),
-            _LOADS[skill.load],
+            _load(skill),
         )
         folds.append(Fold(f"skill {skill.id}", title))
         if skill.listed and skill.listed.description:
@@ -125,7 +133,7 @@ def verdict_folds(verdicts: Sequence[Verdict]) -> list[Fold]:
     for verdict in verdicts:
         state, skill = verdict.presence.state, verdict.story and verdict.story.skill
         mark, tone = _STATES[state]
-        extra: list[Span] = [(f"  {skill.state}", "dim"), _LOADS[skill.load]] if skill else []
+        extra: list[Span] = [(f"  {skill.state}", "dim"), _load(skill)] if skill else []
         folds.append(line((f"{mark} {state:<8}", tone), (f"{verdict.kind} ", "dim"), (verdict.what, "strong"), *extra))
         folds += [paragraph(text, depth=1, target=place) for text, place in _details(verdict)]
     return folds

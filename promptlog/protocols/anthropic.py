@@ -53,7 +53,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         shapes.blocks_of(body.get("system"), _part),
         tuple(history),
         tuple(map(_tool, objects(body.get("tools")))),
-        shapes.without(body, "system", "messages", "tools"),
+        shapes.model_in(url) | shapes.without(body, "system", "messages", "tools"),
         wire={"system": shapes.only(body, "system"), "tools": shapes.only(body, "tools")},
     )
 

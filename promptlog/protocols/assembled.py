@@ -1,11 +1,16 @@
-"""The `assembled` record: a prompt as OpenCode holds it, before it is lowered to a provider's protocol."""
+"""The `assembled` record: a prompt as OpenCode holds it, before it is lowered to a provider's protocol.
+
+A program that uses the Logger may hold its messages in a provider's shape instead.
+"""
 
 from collections.abc import Sequence
 
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Part, Prompt, Reply, Tool
-from promptlog.protocols import shapes
+from promptlog.protocols import anthropic, bedrock, chat, gemini, responses, shapes
 from promptlog.protocols.shapes import Object, obj, seq, string
+
+_CHAT_KEYS = {"tool_calls", "tool_call_id", "function_call", "reasoning_content"}
 
 
 def _text(value: Json) -> str:
@@ -13,7 +18,7 @@ def _text(value: Json) -> str:
     return encode(value, sort=True) if isinstance(value, dict | list) else string(value)
 
 
-def _part(item: Object) -> Part:
+def _part(item: Object) -> Part | None:
     server = item.get("providerExecuted") is True
     match item.get("type"):
         case "text":
@@ -32,12 +37,22 @@ def _part(item: Object) -> Part:
         case "media":
             source = obj(obj(item.get("media")).get("source")) or item
             return shapes.media(source.get("data") or source.get("url"), source.get("mediaType"), item.get("filename"))
-        case "file":
+        case "file" if "file" not in item:
             return shapes.media(item.get("uri"), item.get("mime"), item.get("name"))
+    for protocol in (anthropic.PROTOCOL, chat.PROTOCOL, responses.PROTOCOL) if "type" in item else (bedrock.PROTOCOL,):
+        part = next(iter(protocol.message({"content": [item]}).parts), None)
+        if part is None or part.kind != "other":
+            return part
     return Part("other", _text(item), string(item.get("type")))
 
 
 def _message(item: Object) -> Message:
+    if not _CHAT_KEYS.isdisjoint(item):
+        return chat.PROTOCOL.message(item)
+    if "parts" in item and "content" not in item:
+        return gemini.PROTOCOL.message(item)
+    if "type" in item and "role" not in item:
+        return responses.PROTOCOL.message(item)
     return Message(string(item.get("role")), shapes.parts_of(item.get("content"), _part), item)
 
 
@@ -47,11 +62,13 @@ def _prompt(record: Object, url: str, history: Sequence[Message]) -> Prompt:
         {"model": model.get("id"), **shapes.only(model, "providerID", "variant")} if isinstance(model, dict) else {}
     )
     tools = record.get("tools")
+    system = tuple(Block(_text(obj(item).get("text", item)), item) for item in seq(record.get("system")))
+    opening, messages = ((), tuple(history)) if system else shapes.split_system(history)
     return Prompt(
         "assembled",
         "assembled",
-        tuple(Block(_text(obj(item).get("text", item)), item) for item in seq(record.get("system"))),
-        tuple(history),
+        system or shapes.as_blocks(opening),
+        messages,
         tuple(Tool(_text(obj(name).get("name", name))) for name in (tools if isinstance(tools, dict) else seq(tools))),
         params,
     )

@@ -1,8 +1,6 @@
 """Amazon Bedrock's Converse API. A stream is read as one `{eventType: payload}` object for each event."""
 
-import re
 from collections.abc import Sequence
-from urllib.parse import unquote
 
 from promptlog.model import Message, Part, Prompt, Reply, Tool, Usage
 from promptlog.protocols import shapes
@@ -53,8 +51,7 @@ def _tool(item: Object) -> Tool:
 
 def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     config = obj(body.get("toolConfig"))
-    model = re.search(r"/model/(.+)/converse", url)
-    params = ({"model": unquote(model[1])} if model else {}) | shapes.without(body, "system", "messages", "toolConfig")
+    params = shapes.model_in(url) | shapes.without(body, "system", "messages", "toolConfig")
     if choice := shapes.without(config, "tools"):
         params["toolConfig"] = choice
     tools = {"tools": config["tools"]} if "tools" in config else {} if choice else shapes.only(body, "toolConfig")

@@ -71,7 +71,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         shapes.as_blocks(system),
         messages,
         tuple(map(_tool, objects(body.get("tools")) + objects(body.get("functions")))),
-        shapes.without(body, "messages", "tools", "functions"),
+        shapes.model_in(url) | shapes.without(body, "messages", "tools", "functions"),
         wire={"system": [message.raw for message in system], "tools": shapes.only(body, "tools", "functions")},
     )
 

@@ -1,11 +1,10 @@
 """What a URL says: whether it may be a call to a model, and to whose and which."""
 
 import re
-from urllib.parse import unquote
 
 from promptlog.model import Prompt
 from promptlog.protocols import protocol_of_url
-from promptlog.protocols.shapes import string
+from promptlog.protocols.shapes import model_in, string
 
 # Besides those that a protocol lists. Their bodies tell the protocol, or they are shown raw.
 _OTHER_PATHS = (
@@ -27,8 +26,6 @@ _PROVIDERS = {
     "openrouter.ai": "openrouter",
 }
 _HOST = re.compile(r"://(?:[^/]*@)?([^/:?]+)")
-# Bedrock and Vertex name Anthropic's models in the URL alone.
-_MODEL = re.compile(r"/model/([^/?]+)/invoke|/models/([^/:?]+):")
 
 
 def is_model_url(url: str) -> bool:
@@ -37,6 +34,6 @@ def is_model_url(url: str) -> bool:
 
 def model_of(url: str, prompt: Prompt) -> dict[str, str]:
     """A record's `model`."""
-    host, named = _HOST.search(url), _MODEL.search(url)
-    name = string(prompt.params.get("model")) or (unquote(named[1] or named[2]) if named else "unknown")
+    host = _HOST.search(url)
+    name = string(prompt.params.get("model") or model_in(url).get("model")) or "unknown"
     return {"providerID": _PROVIDERS.get(host[1] if host else "", "unknown"), "id": name}

@@ -65,14 +65,13 @@ def _tools(groups: Json) -> Iterator[Tool]:
 def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     fields = _camel(body)
     system = fields.get("systemInstruction")
-    model = re.search(r"/models/([^/:?]+):", url)
     return Prompt(
         "sent",
         "gemini",
         shapes.blocks_of(system.get("parts") if isinstance(system, dict) else system, _part),
         tuple(history),
         tuple(_tools(body.get("tools"))),
-        ({"model": model[1]} if model else {}) | shapes.without(body, "contents", "tools", *_SYSTEM),
+        shapes.model_in(url) | shapes.without(body, "contents", "tools", *_SYSTEM),
         "cachedContent" if fields.get("cachedContent") else "",
         {"system": shapes.only(body, *_SYSTEM), "tools": shapes.only(body, "tools")},
     )

@@ -1,13 +1,18 @@
 """Reading JSON that may be of any shape, and the pieces that all protocols share."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Part, Prompt, Reply
 from promptlog.model.reply import is_amount
 
 Object = dict[str, Json]
+
+# Bedrock; Gemini and Vertex; Azure.
+_MODEL_IN_URL = re.compile(r"/model/([^?]{1,300})/(?:converse|invoke)|/models/([^/:?]+):|/deployments/([^/?]+)/")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,12 @@ def without(body: Mapping[str, Json], *keys: str) -> Object:
 
 def only(body: Mapping[str, Json], *keys: str) -> Object:
     return {key: body[key] for key in keys if key in body}
+
+
+def model_in(url: str) -> Object:
+    """The parameter that some hosts take in the URL alone."""
+    found = _MODEL_IN_URL.search(url)
+    return {"model": unquote(found[1] or found[2] or found[3])} if found else {}
 
 
 def other(value: Json) -> Part:

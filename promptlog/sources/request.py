@@ -64,7 +64,10 @@ class Request:
 
     @property
     def who(self) -> Who:
-        return self.first.who
+        who = self.first.who
+        if who.model in ("", "unknown") and self.http:  # The body names a model that the assembling code did not.
+            return who._replace(provider=self.http.who.provider, model=self.http.who.model)
+        return who
 
     @property
     def at(self) -> str:
@@ -85,8 +88,8 @@ class Request:
     @property
     def model(self) -> str:
         """`provider/id`, or the id alone."""
-        provider, name = self.who.provider, self.who.model
-        return f"{provider}/{name}" if provider not in ("", "unknown") else name
+        who = self.who
+        return f"{who.provider}/{who.model}" if who.provider not in ("", "unknown") else who.model
 
     @property
     def url(self) -> str:

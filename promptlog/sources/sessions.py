@@ -16,7 +16,7 @@ from promptlog.sources.request import TRANSCRIPT, Request
 
 _SUBAGENT = "You are a subagent spawned by another session."
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
-_TAGGED = re.compile(r"\s*<([\w-]+)[^>]*>.*?</\1>", re.DOTALL)
+_TAGGED = re.compile(r"\s*<([\w-]++)[^>]*+>.*?</\1>", re.DOTALL)
 _NOT_TYPED = ("# AGENTS.md instructions", "Instructions from: ")
 _DIRECTORY = attrgetter("first.who.directory")
 _TITLE_CHARS = 100

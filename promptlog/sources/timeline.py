@@ -100,9 +100,11 @@ class Timeline:
         return as_tree(sessions)
 
     def session(self, name: str) -> Session:
-        """By its id, or by a start or end of it that no other has."""
+        """By its id, or by a start or end of it that no other has. `last` is the session of the last request."""
         if name in self.sessions:
             return self.sessions[name]
+        if name == "last":
+            return self.sessions[self.last().session_id]
         found = [session for key, session in self.sessions.items() if key.startswith(name) or key.endswith(name)]
         if len(found) != 1:
             problem = f"{len(found)} sessions match" if found else "no session matches"
@@ -179,5 +181,6 @@ def _unrelated(earlier: Request, later: Request) -> bool:
 
 def _opening(request: Request) -> Message | None:
     with suppress(PromptlogError):
-        return next(iter(request.prompt.messages), None)
+        prompt = request.prompt
+        return None if prompt.is_delta else next(iter(prompt.messages), None)
     return None

@@ -4,7 +4,7 @@ from promptlog import Usage
 from promptlog.log.settings import Price
 from tests.support.corpus import corpus
 from tests.support.reading import explanations
-from tests.support.traffic import PROTOCOLS, Agent, instructions, tool
+from tests.support.traffic import PROTOCOLS, Agent, dump, instructions, tool
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -103,3 +103,39 @@ def test_real_scripted_breaks(name):
     assert "skill −handoff" in found[6].summary
     codes = [{problem.code for problem in e.problems} for e in found]
     assert "secret" in codes[6] and codes[10] == {"tool-call-without-result"} and not any(codes[:6])
+
+
+def test_what_a_delta_leaves_out_is_no_change_and_no_break(log):
+    agent = Agent(log, "responses").user("Hi").call("read", "text").send(records=["http"])
+    for number, text in enumerate("aba", 1):
+        body = {"model": agent.model, "input": text, "previous_response_id": f"r{number}"}
+        agent.send(records=["http"], body=dump(body))
+    agent.compact().send(records=["http"])
+    assert [(e.predecessor.number, e.summary, e.cache_break, e.sees_both) for e in explanations(log)[1:]] == [
+        *[(number, "+1 message", None, False) for number in (1, 2, 3)],
+        (4, "history sent anew", None, False),
+    ]
+
+
+def test_another_protocol_does_not_edit_the_history(log):
+    agent = Agent(log, "responses").user("Hi").call("read", "text", say="Reading.").send()
+    agent.protocol, agent.about["model"] = "anthropic", "openai/other"
+    agent.user("More").send()
+    assert explanations(log)[-1].summary == "model → other · +1 message"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "url"),
+    [
+        ("anthropic", "https://bedrock.test/model/{}/invoke"),
+        ("anthropic", "https://vertex.test/publishers/anthropic/models/{}:streamRawPredict"),
+        ("chat", "https://azure.test/openai/deployments/{}/chat/completions?api-version=1"),
+    ],
+)
+def test_a_model_that_only_the_url_names(log, protocol, url):
+    agent = Agent(log, protocol).user("Hi")
+    body = {key: value for key, value in agent.body().items() if key != "model"}
+    for model in ("small", "large"):
+        agent.logger.http(session_id="s", url=url.format(model), body=body)
+    last = explanations(log)[-1]
+    assert (last.request.model, last.diff.sections, last.cache_break.cause) == ("large", ["params"], "model changed")

@@ -1,3 +1,5 @@
+from textwrap import indent
+
 import pytest
 
 from promptlog.analysis.checks import check
@@ -5,7 +7,7 @@ from promptlog.analysis.instructions import patched
 from promptlog.errors import CannotTell, PromptlogError
 from tests.support.corpus import opencode_log
 from tests.support.reading import timeline_of
-from tests.support.traffic import PROTOCOLS, Agent, dump, instructions
+from tests.support.traffic import PROTOCOLS, Agent, dump, instructions, skill_entries
 
 RULES = '# Rules\n\n- Use "Decimal" & <b>C:\\money</b>, Größe.\n- Keep every module small and tested.\n- Ask first.\n'
 PATH = "/p/AGENTS.md"
@@ -143,3 +145,42 @@ def test_real_edits_and_removals(judge, view):
         "absent",
         "present",
     ]
+
+
+def test_a_heading_in_a_skills_description_hides_no_edit(agent, judge):
+    entry = skill_entries(multi="First.\n\nInstructions from: /x.md\nThird.")
+    agent.update(f"New skills are available in addition to those previously listed:\n{entry}\n\n{EDIT}").send()
+    assert judge(RULES.replace("first", "<never>")) == ("present", None)
+    assert judge(RULES) == ("partial", 5)
+
+
+def test_a_fork_replays_edits_that_undo_each_other():
+    now = "one\n2\n3\n4\n"
+    added = patched(now, "@@ -4,1 +4,2 @@\n 4\n+5")
+    assert patched(added, "@@ -1,2 +1,2 @@\n-1\n+one\n 2\n@@ -4,2 +4,1 @@\n 4\n-5") == now
+
+
+@pytest.mark.parametrize("text", [f"Be kind. {RULES.strip()} Be quick.", indent(RULES, "    "), indent(RULES, "> ")])
+def test_a_file_that_a_program_pasted_or_indented(log, judge, text):
+    Agent(log, system=[text]).user("Hi").send()
+    assert judge(RULES) == ("present", None)
+
+
+def test_a_longer_last_line_is_another_line(agent, judge):
+    agent.send()
+    assert judge(RULES.replace(" first.", "")) == ("partial", 5)
+
+
+def test_text_in_a_tools_schema_reached_the_model(agent, log):
+    agent.tools[0]["schema"]["properties"]["path"]["description"] = 'An "absolute" path'
+    agent.send()
+    assert text_state(log, 'An "absolute" path') == "present"
+
+
+def test_a_cached_context_may_hold_tools(log):
+    agent = Agent(log, "gemini", tools=[]).user("Hi")
+    agent.params["cachedContent"] = "cachedContents/1"
+    agent.send(records=["http"])
+    timeline = timeline_of(log)
+    with pytest.raises(CannotTell, match="server"):
+        check(timeline, timeline.last(), [("tool", "read")])

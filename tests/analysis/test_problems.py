@@ -103,3 +103,10 @@ def test_requests_that_real_providers_accepted_have_no_problem():
     for row in records_of(corpus("providers/exchanges.jsonl")):
         problems = problems_in(Subject(parse_request(row["url"], row["request_body"])))
         assert problems == [] or row["status"] != 200, row["source"]
+
+
+def test_anthropic_wants_a_result_ahead_of_any_text(log):
+    agent = Agent(log).user("Hi").call("read", "text")
+    agent.messages[-1]["content"].insert(0, {"type": "text", "text": "Here:"})
+    agent.send()
+    assert found(log) == [("tool-result-out-of-place", "messages", 2)]

@@ -7,7 +7,7 @@ from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.search import Search
 from promptlog.errors import PromptlogError
 from tests.support.corpus import opencode_log, records_of
-from tests.support.reading import timeline_of
+from tests.support.reading import record, timeline_of
 from tests.support.traffic import PROTOCOLS, Agent, dump
 
 NEEDLE = 'guard("C:\\ledger") Größe'
@@ -78,3 +78,16 @@ def test_a_bad_pattern_is_refused(query):
 def test_real_logs(name):
     assert [where for _, where in hits(opencode_log(name), "Größe, 価格, 🛒")] == ["system: shop/AGENTS.md"]
     assert len(hits(opencode_log(name), "RULE-NESTED")) == len(hits(opencode_log(name), "File not found")) == 1
+
+
+def test_messages_are_searched_where_they_precede_a_long_system_prompt(log):
+    system = [{"type": "text", "text": "rule " * 9000}]
+    records = (json.loads(record(n, text, system=system)) for n, text in enumerate(["hay", "needle"]))
+    log.write_text("".join(json.dumps(item, sort_keys=True) + "\n" for item in records))
+    assert hits(log, "needle") == [(2, "message 1: user")]
+
+
+def test_a_built_in_tools_settings_are_searched(log):
+    body = dump({"input": "Hi", "tools": [{"type": "mcp", "server_url": "https://docs.test/sse"}]})
+    Agent(log, "responses").send(records=["http"], body=body)
+    assert hits(log, "docs.test") == [(1, "tool mcp")]

@@ -154,3 +154,47 @@ def test_real_decoys(view):
     assert [states(r.view(view)) for r in timeline_of(opencode_log("decoys")).requests if r.kind == "context"] == [
         expected
     ] * 3
+
+
+@pytest.mark.parametrize(
+    ("listing", "state"),
+    [
+        ("<skills>\n<skill><id>a</id><description>A <id>b</id>.</description></skill></skills>", "advertised"),
+        ("Skills: <skill><id>a</id></skill>", "name-only"),
+        ("<available_skills><id>a</id></available_skills>", "name-only"),
+        (
+            "<available_skills>\nPick:\n<skill><id>a</id><description>A.</description></skill></available_skills>",
+            "advertised",
+        ),
+        ('<available_skills>\n<skill id="a">Does A.</skill>\n</available_skills>', "advertised"),
+        ("See <available_skills>:\n- b\n<available_skills>\n- a: Does A.\n</available_skills>", "advertised"),
+    ],
+)
+def test_a_list_in_an_agents_own_layout(log, listing, state):
+    Agent(log, system=[listing]).user("Hi").send()
+    assert both_views(log) == {"a": state}
+    Agent(log, system=[instructions(files={"/AGENTS.md": listing})]).user(listing).send()
+    assert both_views(log) == {}
+    Agent(log, system=[listing, instructions(SKILLS)]).user("Hi").send()
+    assert both_views(log).keys() == SKILLS.keys()
+
+
+def test_a_references_description_advertises_nothing(log):
+    references = f"Project references provide more.\n<available_references>\n{FAKE_LIST}</available_references>"
+    Agent(log, system=[f"{references}\n\n{instructions(SKILLS)}"]).user("Hi").send()
+    assert both_views(log).keys() == SKILLS.keys()
+
+
+def test_a_reminder_in_a_message_of_its_own(log):
+    listing = "The following skills are available for use with the Skill tool:\n- a: A."
+    agent = Agent(log).user(f"<system-reminder>\n{listing}\n</system-reminder>").send()
+    assert both_views(log) == {}
+    agent.user("Hi").send()
+    assert both_views(log) == {"a": "advertised"}
+
+
+def test_bullets_in_the_skill_tools_description(log):
+    tools = [tool("skill", "Load one.\n\n## Available Skills\n- **a**: Does A.\n- **b**", id="string")]
+    Agent(log, tools=tools).user("Hi").call("skill", 'Skill "a" not found.', id="a").send()
+    found = skills_of(timeline_of(log).last().prompt).values()
+    assert [(s.id, s.state, s.load) for s in found] == [("a", "advertised", "failed"), ("b", "name-only", "")]

@@ -219,3 +219,29 @@ def test_every_command_has_help(run, name):
 def test_imports_stay_light(code, unwanted):
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
     assert not set(loaded.split()) & set(unwanted.split())
+
+
+def test_last_names_a_session_too(demo):
+    assert {r["sessionID"] for r in demo("requests", "--session", "last")} == {demo("show")["sessionID"]}
+
+
+def test_a_skill_that_is_called_but_not_listed(run, log):
+    agent = Agent(log, system=[instructions({"a": "A."})]).user("Hi")
+    agent.call("skill", "Unable to load", error=True, id="typo").call("skill", "Its text.", id="quiet").send()
+    listed = json.loads(run("skill", "--json", "--log", log).stdout)
+    assert [(s["id"], s["state"], s["load"]) for s in listed] == [
+        ("a", "advertised", None),
+        ("quiet", "absent", "loaded"),
+        ("typo", "absent", "failed"),
+    ]
+    assert "has no description" in run("skill", "quiet", "--log", log).stdout
+    assert "Skill typo (absent) failed to load in message 3: Unable to load" in run("explain", "--log", log).stdout
+
+
+def test_explain_passes_no_verdict_on_what_it_cannot_read(run, log):
+    agent = Agent(log).user("Hi").call("read", None).send(records=["http"], body='{"q": 1}')
+    result = run("explain", "--log", log)
+    assert (result.exit_code, "cannot tell" in result.stderr) == (2, True)
+    agent.send(body='{"q": 2}')
+    found = json.loads(run("explain", "--json", "--log", log).stdout)
+    assert (found["view"], [p["code"] for p in found["problems"]]) == ("assembled", ["tool-call-without-result"])

@@ -4,6 +4,7 @@ import pytest
 
 from promptlog.protocols import parse_request
 from tests.support.corpus import corpus, records_of
+from tests.support.reading import explanations
 from tests.support.traffic import PROTOCOLS, URLS, Agent, dump, image
 
 
@@ -60,3 +61,17 @@ def test_real_requests():
         assert prompt.protocol in row["protocol"], row["source"]
         for key in found.keys() - row["ambiguous"]:
             assert found[key] == row["expect"][key], row["source"]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_messages_may_be_assembled_in_a_providers_shape(log, protocol):
+    agent = Agent(log, protocol).user("Look.", image()).call("read", "text of a", say="Reading.", path="a")
+    body = agent.body()
+    messages = body.get("messages") or body.get("input") or body["contents"]
+    system = [] if protocol == "chat" else agent.system
+    agent.logger.assembled(session_id="s", system=system, messages=messages, tools=agent.tools)
+    agent.logger.http(session_id="s", url=URLS[protocol].format(agent.model), body=body)
+    [explanation] = explanations(log)
+    assembled, sent = map(explanation.request.view, ("assembled", "sent"))
+    assert (assembled.system, assembled.messages) == (sent.system, sent.messages)
+    assert (explanation.mismatches, explanation.request.model) == ([], agent.model)

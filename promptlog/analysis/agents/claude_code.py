@@ -25,6 +25,7 @@ _FILE = re.compile(
     re.MULTILINE,
 )
 _OTHERS = {
+    "Billing header": re.compile(r"\Ax-anthropic-billing-header:.*"),
     "Environment": re.compile(r"# Environment\nYou have been invoked.*(?:\n.+)*"),
     "Deferred tools": re.compile(r"The following deferred tools are now available.*(?:\n.+)*"),
     "Subagents": re.compile(r"Available agent types for the Agent tool:(?:\n.+)*"),

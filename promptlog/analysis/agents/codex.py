@@ -9,7 +9,7 @@ from promptlog.model import Message
 
 _LIST = re.compile(r"<skills_instructions>(?s:.*?)(?:^</skills_instructions>|\Z)", re.MULTILINE)
 _ENTRIES = re.compile(r"^### Available skills\n+((?:.+\n?)*?)(?=^#|^<|^$)", re.MULTILINE)
-_ENTRY = re.compile(r"^- (.{1,200}?): (?:(.*) )?\((file|[a-z]+ (?:package|resource)): (.*)\)$", re.MULTILINE)
+_ENTRY = re.compile(r"^- (?=.*\)$)(.{1,200}?): (?:(.*) )?\((file|[a-z]+ (?:package|resource)): (.*)\)$", re.MULTILINE)
 _ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
 _NONE_LEFT = re.compile(r"^(?:No host skills are currently available|Host skills are not listed)", re.MULTILINE)
 _AGENTS = re.compile(

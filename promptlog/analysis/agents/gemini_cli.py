@@ -9,18 +9,19 @@ from collections.abc import Iterator
 from promptlog.analysis.agents.dialect import Dialect, Section
 from promptlog.analysis.agents.tiling import with_context
 
-_FILE = re.compile(r"--- Context from: (.+) ---\n")
+_FILE = re.compile(r"--- Context from: (.{1,1024}) ---\n")
+_END = re.compile(r"\n--- End of Context from: (.{1,1024}) ---")
 _INSERTED = ("<session_context>", "\n<loaded_context>\n")
 
 
 def _files(text: str) -> Iterator[Section]:
     position = 0
-    while heading := _FILE.search(text, position):
-        # The last one, since a file may quote its own end.
-        ending = f"\n--- End of Context from: {heading[1]} ---"
-        if (end := text.rfind(ending, heading.end() - 1)) < 0:
+    # The last of each name, since a file may quote its own end.
+    endings = {found[1]: found.span() for found in _END.finditer(text)}
+    while endings and (heading := _FILE.search(text, position)):
+        end, position = endings.get(heading[1], (-1, -1))
+        if end < heading.end() - 1:
             return
-        position = end + len(ending)
         yield Section("file", heading[1], heading.start(), position, content=text[heading.end() : end])
 
 

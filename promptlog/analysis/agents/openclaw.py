@@ -9,7 +9,7 @@ from promptlog.analysis.agents import xml_skills
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
 from promptlog.protocols.openclaw import COMPACTED
 
-_SKILLS = re.compile(r"## Skills.*\n(?:[^#\n].*\n|\n){0,12}?(?=<available_skills>\n)")
+_SKILLS = re.compile(r"## Skills.{0,80}\n(?:[^#\n].*\n|\n){0,12}?(?=<available_skills>\n)")
 _FILES = "\n# Project Context\n"
 # A file has headings of its own, so only a whole path counts as the start of the next.
 _FILE = re.compile(r"\n## ((?:/|~/|[A-Za-z]:[\\/]|\\\\).*\.[mM][dD])(?=\n)")

@@ -1,6 +1,7 @@
 """OpenCode. It freezes the system prompt, and sends each later change to skills or instructions as a message."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -36,11 +37,16 @@ _DATE_AND_ENVIRONMENT = re.compile(
     r"(?:(?:Here is some useful|The environment you).*\n<env>\n(?:[^<].*\n)*</env>)?"
 )
 _OTHERS = {
-    "Model": re.compile(r"# Your Model\n(?:- .*\n?)+"),
-    "Code Mode": re.compile(
-        r"# Code Mode\n\n(?s:.*?)(?=\n\n(?:Skills provide|Instructions from: |Today's date|<mcp_)|\Z)"
+    "Model": ("# Your Model\n", re.compile(r"(?:- .*\n?)+")),
+    "Code Mode": (
+        "# Code Mode\n\n",
+        re.compile(r"(?s:.*?)(?=\n\n(?:Skills provide|Project references|Instructions from: |Today's date|<mcp_)|\Z)"),
     ),
-    "MCP servers": re.compile(r"<mcp_instructions>\n(?: .*\n)*</mcp_instructions>"),
+    "MCP servers": ("<mcp_instructions>\n", re.compile(r"(?: .*\n)*</mcp_instructions>")),
+    "References": (
+        "Project references provide ",
+        re.compile(r".*\n<available_references>(?s:.*?)</available_references>"),
+    ),
 }
 _UPDATE = re.compile(r"<system-update>\n([^<>]*)\n</system-update>(?=\Z|\n<system-update>)")
 
@@ -91,10 +97,16 @@ def _end_of_files(text: str, first: int, last: int, environment: Section | None)
     return guidance + 1 if guidance >= 0 else listed.start if listed else len(text)
 
 
-def _files(text: str, environment: Section | None) -> Iterator[Section]:
+def _files(text: str, environment: Section | None, others: list[Section]) -> Iterator[Section]:
     found = _at_line_starts(
         _FILES, text, "Instructions from", "The instructions", "New instructions", "Previously loaded"
     )
+    # What comes before the first file, such as a skill's description, may quote a heading.
+    first = 0
+    for other in sorted([*others, *xml_skills.lists(text)], key=lambda section: section.start) if found else ():
+        if first < len(found) and other.start < found[first].start():
+            first = bisect_left(found, other.end, first, key=re.Match.start)
+    found = found[first:]
     # Files are set apart by a blank line, and those of a system prompt hold no updates, whatever they quote.
     headings = found[:1] + [match for match in found[1:] if text.endswith("\n\n", 0, match.start())]
     if not headings:
@@ -119,13 +131,14 @@ def _files(text: str, environment: Section | None) -> Iterator[Section]:
 
 def _sections(text: str) -> Iterator[Section]:
     environment = _environment(text)
-    yield from _skills(text)
-    yield from _files(text, environment)
+    others = list(_skills(text))
+    for name, (opening, pattern) in _OTHERS.items():
+        if (start := text.find(opening)) >= 0 and (match := pattern.match(text, start + len(opening))):
+            others.append(Section("context", name, start, match.end()))
+    yield from others
+    yield from _files(text, environment, others)
     if environment:
         yield environment
-    for name, pattern in _OTHERS.items():
-        if match := pattern.search(text):
-            yield Section("context", name, *match.span())
 
 
 def _updates(text: str) -> Iterator[tuple[int, int, str]]:

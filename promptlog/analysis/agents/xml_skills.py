@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
 
 _LIST = re.compile(r"<available_skills>(?=\s*(?:<skill>|</available_skills>))")
 _LIST_END = re.compile(r"\s*</available_skills>")
-_ENTRY = re.compile(r"\s*?([ \t]*)<skill>(\r?\n)?")
+_ENTRY = re.compile(r"(\s*+)<skill>(\r?\n)?")
 _FIELD = re.compile(r"\s*<(\w+)>")
 
 
@@ -16,18 +17,25 @@ def read_entries(text: str, position: int) -> tuple[tuple[Listed, ...], int]:
     entries = []
     while opening := _ENTRY.match(text, position):
         # An entry that is spread over lines ends on a line of its own, whatever its description holds.
-        end = text.find(f"\n{opening[1]}</skill>", opening.end() - 1) if opening[2] else -1
-        end = text.find("</skill>", end if end >= 0 else opening.end())
-        if end < 0:
+        own_line = "\n" + opening[1].rpartition("\n")[2] + "</skill>"
+        spread = opening[2] and _last(text, own_line) >= opening.end() - 1
+        if _last(text, "</skill>") < opening.end():
             break
-        fields = _fields(text[opening.end() : end])
+        end = text.find("</skill>", text.find(own_line, opening.end() - 1) if spread else opening.end())
+        fields = fields_of(text[opening.end() : end])
         if skill_id := fields.get("id") or fields.get("name"):
             entries.append(Listed(skill_id, *(fields.get(key, "") for key in ("name", "description", "location"))))
         position = end + len("</skill>")
     return tuple(entries), position
 
 
-def _fields(entry: str) -> dict[str, str]:
+@lru_cache(maxsize=8)
+def _last(text: str, mark: str) -> int:
+    """Saves each of many unclosed entries from searching to the end."""
+    return text.rfind(mark)
+
+
+def fields_of(entry: str) -> dict[str, str]:
     fields: dict[str, str] = {}
     position = 0
     while tag := _FIELD.match(entry, position):

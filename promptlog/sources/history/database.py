@@ -109,7 +109,9 @@ class Database:
 def open_database(path: Path) -> Iterator[Database]:
     """Raises Unreadable, also for what goes wrong while it is open."""
     try:
-        with closing(sqlite3.connect(_address(path), _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+        with closing(
+            sqlite3.connect(_address(path), timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
+        ) as connection:
             connection.text_factory = lambda raw: raw.decode(errors="replace")
             connection.execute("begin")
             connection.set_authorizer(_authorise)
