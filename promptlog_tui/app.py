@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from rich.text import Text
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.worker import WorkerFailed
@@ -19,9 +19,10 @@ from promptlog_tui import keymap
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.screens.browser import Browser
 from promptlog_tui.themes import THEMES
+from promptlog_tui.type_ahead import OrderedKeys
 
 
-class PromptlogApp(App[None]):
+class PromptlogApp(OrderedKeys):
     TITLE = "promptlog"
     CSS_PATH = "app.tcss"
 
@@ -31,7 +32,7 @@ class PromptlogApp(App[None]):
         for theme in THEMES:
             self.register_theme(theme)
         chosen = os.environ.get("TEXTUAL_THEME", "")
-        self.set_reactive(App.theme, chosen if chosen in self.available_themes else THEMES[0].name)
+        self.set_reactive(OrderedKeys.theme, chosen if chosen in self.available_themes else THEMES[0].name)
         self.stylesheet.set_variables(self.get_css_variables())
 
     def get_default_screen(self) -> Browser:
@@ -43,6 +44,15 @@ class PromptlogApp(App[None]):
                 run = partial(self.run_action, binding.action, screen)
                 yield SystemCommand(binding.description, f"Key: {keymap.key_name(binding)}", run)
         yield SystemCommand("Theme", "Choose another theme", self.action_change_theme)
+
+    def action_help(self, first: str = "") -> None:
+        from promptlog_tui.screens.help import help_box
+
+        self.push_screen(help_box(first))
+
+    def action_help_quit(self) -> None:
+        """Ctrl+C with nothing selected. There is no unsaved work to protect."""
+        self.exit()
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own report prints local variables, which hold prompts."""

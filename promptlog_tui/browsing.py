@@ -7,7 +7,6 @@ from promptlog.analysis.cost import Pricer
 from promptlog.analysis.explain import Explanation
 from promptlog.errors import NoSuchRequest
 from promptlog.model import View
-from promptlog.present.listing import status_of
 from promptlog.sources.request import Request
 from promptlog.sources.sessions import Session
 from promptlog.sources.timeline import Timeline
@@ -32,8 +31,8 @@ class Browsing:
     def catch_up(self, tree: Tree) -> None:
         """After a refresh: stay on the same request if the log still has it."""
         self._tree = _newest_first(tree)
-        self.marked = self._again(self.marked)
-        self.request = (self._again(self.request) if self.scanned and not self.following else None) or self.newest()
+        self.marked = self.again(self.marked)
+        self.request = (self.again(self.request) if self.scanned and not self.following else None) or self.newest()
         self.scanned = True
 
     def newest(self) -> Request | None:
@@ -52,7 +51,8 @@ class Browsing:
         session = self.timeline.sessions.get(session_id or (self.request.session_id if self.request else ""))
         words = self.filters["timeline"].lower().split()
         requests = session.requests if session and self.scanned else []
-        return [r for r in requests if _has_all(_request_words(r), words)] if words else list(requests)
+        with_errors = asks_for_errors(words)
+        return [r for r in requests if _has_all(_request_words(r, with_errors), words)] if words else list(requests)
 
     def entry_to(self, session: Session) -> Request:
         """Where a session opens: at the newest request of its loop."""
@@ -64,13 +64,18 @@ class Browsing:
         number = self.request.number if self.request else 0
         return (request for request in self.requests()[::step] if (request.number - number) * step > 0)
 
-    def _again(self, request: Request | None) -> Request | None:
+    def again(self, request: Request | None) -> Request | None:
+        """The same request as the log now has it, if it still does."""
         session = self.timeline.sessions.get(request.session_id) if request else None
         if not request or not session or request in session.requests[request.number - 1 : request.number]:
             return request if session else None
         # Rotation may have taken its first record, and with it its ref.
         same = (r for r in session.requests if r.ref == request.ref or set(r.records) & set(request.records))
         return next(same, None)
+
+
+def asks_for_errors(words: list[str]) -> bool:
+    return any(word.removeprefix("-") in ("err", "erro", "error") for word in words)
 
 
 def _newest_first(tree: Tree) -> Tree:
@@ -92,6 +97,7 @@ def _session_words(session: Session) -> str:
     return f"{session.title} {session.id} {session.agent} {session.requests[-1].model} {session.directory}"
 
 
-def _request_words(request: Request) -> str:
-    failed = "error" if request.error else ""
-    return f"{request.ref} {request.kind} {request.agent} {request.model} {status_of(request)} {failed}"
+def _request_words(request: Request, with_errors: bool) -> str:
+    # Finding an error inside a 200 stream means reading the response.
+    failed = "error" if with_errors and request.error else ""
+    return f"{request.ref} {request.kind} {request.agent} {request.model} {request.status or ''} {failed}"

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from textual.binding import Binding
 
-from promptlog.present.folds import Fold, heading, line
 from promptlog_tui.panes.tabs import TABS
 
 _NAMES = {
@@ -18,8 +17,7 @@ _NAMES = {
 
 
 def _key(keys: str, action: str, description: str) -> Binding:
-    # With priority, an action runs before the next key is routed, so what is typed ahead reaches the dialog it opens.
-    return Binding(keys, action, description, priority=True, tooltip=description, id=f"browser.{action}")
+    return Binding(keys, action, description, tooltip=description, id=f"browser.{action}")
 
 
 GROUPS = {
@@ -33,7 +31,7 @@ GROUPS = {
         _key("e", "seek('error', 1)", "Next error"),
         _key("E", "seek('error', -1)", "Previous error"),
         _key("p", "problem", "Go to this request's next problem"),
-        _key("F", "filter", "Filter the timeline, or the sessions if they have the focus"),
+        _key("F", "filter", "Filter the timeline, or the sessions when in them"),
         _key("f", "follow", "Follow the newest request"),
     ],
     "Ask": [
@@ -63,15 +61,23 @@ GROUPS = {
     ],
     "Other": [
         _key("T", "light_or_dark", "Light or dark theme"),
-        _key("question_mark", "help", "Help"),
+        _key("question_mark", "app.help", "Help"),
         _key("q", "app.quit", "Quit"),
     ],
 }
 BINDINGS = [binding for group in GROUPS.values() for binding in group]
+IN_A_SEARCH = [
+    Binding("ctrl+r", "regex", "Literal or regex", id="search.regex"),
+    Binding("down", "app.focus_next", "To the hits", id="search.hits"),
+    Binding("slash", "app.focus_previous", "To the query", id="search.query"),
+    Binding("question_mark", "app.help('In a search')", "Help, from the hits", id="search.help"),
+    Binding("escape,q", "stop", "Stop the search, or close it", id="search.stop"),
+]
 _EVERYWHERE = (
     ("↑ ↓ j k", "Move; also PgUp, PgDn, g and G"),
     ("enter ← →", "Fold, unfold, or go to what a line names"),
     ("ctrl+p", "Command palette"),
+    ("ctrl+c", "Copy the selected text, else quit"),
 )
 _SIGNS = (("↯", "a cache break or miss"), ("✗", "an error"), ("~", "an estimate"), ("≈", "a transcript, not a capture"))
 
@@ -81,14 +87,6 @@ def key_name(binding: Binding) -> str:
 
 
 def help_sections(diff_bindings: Iterable[Binding]) -> dict[str, list[tuple[str, str]]]:
-    groups = {**GROUPS, "In a diff": list(diff_bindings)}
+    groups = {**GROUPS, "In a diff": list(diff_bindings), "In a search": IN_A_SEARCH}
     listed = {title: [(key_name(binding), binding.description) for binding in group] for title, group in groups.items()}
     return {"Everywhere": list(_EVERYWHERE), **listed, "Signs": list(_SIGNS)}
-
-
-def help_folds(diff_bindings: Iterable[Binding]) -> list[Fold]:
-    return [
-        fold
-        for title, rows in help_sections(diff_bindings).items()
-        for fold in (heading(title), *(line((f"{key:<11}", "accent"), text, depth=1) for key, text in rows))
-    ]

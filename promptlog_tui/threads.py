@@ -28,6 +28,12 @@ def stop_if_cancelled() -> None:
         raise _Cancelled
 
 
+def wait_until(condition: Callable[[], object]) -> None:
+    while not condition():
+        stop_if_cancelled()
+        time.sleep(0.02)
+
+
 class Pace:
     def __init__(self, first: float = 0.1) -> None:
         self._due = time.monotonic() + first

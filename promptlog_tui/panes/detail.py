@@ -1,6 +1,6 @@
 """The pane that shows one request, a tab at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual.content import Content
@@ -12,6 +12,7 @@ from promptlog.model import Place
 from promptlog.present.folds import Fold, paragraph
 from promptlog.present.safe import one_line
 from promptlog_tui.panes.tabs import TABS, Options, Page, page_of, tab_folds
+from promptlog_tui.render.outline import Outline
 from promptlog_tui.threads import Pace, in_thread
 from promptlog_tui.widgets.bars import Bar, Item
 from promptlog_tui.widgets.document import Document, Position
@@ -23,6 +24,8 @@ class Detail(Document):
         explanation: Explanation
         tab: str
         page: Page
+        outline: Outline
+        complete: bool
 
     def __init__(self, tabs: Bar) -> None:
         super().__init__("detail")
@@ -34,25 +37,36 @@ class Detail(Document):
         self._positions = {tab: Position() for tab in TABS}
         self._bound_for: Place | None = None
         self._overdue: Timer | None = None
+        self._waiting: list[Callable[[], None]] | None = None
 
     def open(self, explanation: Explanation, tab: str | None = None, place: Place | None = None) -> None:
         self.explanation, self.tab, self._bound_for = explanation, tab or self.tab, place
-        tab, exact = self.tab, self.exact
+        tab, exact, self._waiting = self.tab, self.exact, []
+
+        def post(folds: list[Fold], complete: bool = False) -> None:
+            outline = Outline(folds, self._positions[tab].toggled, overview=tab == "System")
+            outline.prepare()
+            self.post_message(self.Built(explanation, tab, page_of(explanation, folds), outline, complete))
 
         def build() -> None:
-            def post(folds: list[Fold]) -> None:
-                self.post_message(self.Built(explanation, tab, page_of(explanation, folds)))
-
             pace = Pace(first=0.01)
-            post(tab_folds(explanation, tab, Options(exact, lambda so_far: post(so_far()) if pace.due() else None)))
+            options = Options(exact, lambda so_far: post(so_far()) if pace.due() else None)
+            post(tab_folds(explanation, tab, options), complete=True)
 
         in_thread(self, build, "page")
         # The last request's text must not stand under this one's name for long.
         self._overdue = self._overdue or self.set_timer(0.2, lambda: self.say([paragraph("Reading…")]))
 
+    def when_shown(self, action: Callable[[], None]) -> None:
+        """Act on the page that was last asked for, not on the one that it is about to replace."""
+        if self._waiting is None:
+            action()
+        else:
+            self._waiting.append(action)
+
     def close(self, folds: Sequence[Fold]) -> None:
         """There is no request to show."""
-        self.explanation = None
+        self.explanation = self._waiting = None
         self.say(folds)
 
     def say(self, folds: Sequence[Fold]) -> None:
@@ -67,12 +81,16 @@ class Detail(Document):
             return
         self._stop_waiting()
         self.page, request = built.page, built.explanation.request
-        self.show(built.page.folds, self._positions[built.tab])
+        self.show_outline(built.outline, self._positions[built.tab])
         if self._bound_for:
             self.go_to(self._bound_for)
         self.border_title = Content(one_line(f"{request.ref} · {request.session_id}"))
         self.border_subtitle = Content(one_line("; ".join(built.page.notes))) if built.page.notes else None
         self._show_tabs()
+        if built.complete:
+            waiting, self._waiting = self._waiting, None
+            for action in waiting or ():
+                action()
 
     def _stop_waiting(self) -> None:
         if self._overdue:

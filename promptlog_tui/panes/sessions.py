@@ -28,7 +28,9 @@ class SessionList(Rows):
         if tree is not self.tree_rows:
             self.tree_rows = tree
             self.update_length()
-        self.put_cursor(next((index for index, (session, _) in enumerate(tree) if session.id == current), 0))
+        found = next((index for index, (session, _) in enumerate(tree) if session.id == current), None)
+        self.on_cursor = found is not None
+        self.put_cursor(found or 0)
 
     def spans(self, index: int, width: int) -> Sequence[Span]:
         session, depth = self.tree_rows[index]

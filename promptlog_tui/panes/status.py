@@ -22,7 +22,7 @@ def show_status(bar: Bar, browsing: Browsing, progress: float | None = None) -> 
     facts = [_names(timeline), units.size(timeline.size)]
     if browsing.scanned:
         facts += [units.plural(len(timeline.sessions), "session"), units.plural(len(timeline.requests), "request")]
-    items: list[Item] = [([(" promptlog ", "assistant")], "help")]
+    items: list[Item] = [([(" promptlog ", "assistant")], "app.help")]
     if browsing.scanned and (damage := len(timeline.damage)):
         items.append(([(f" ! {units.plural(damage, 'damaged line')} ", "bad strong")], "damage"))
     items.append(([(" " + " · ".join(facts), "dim")], ""))

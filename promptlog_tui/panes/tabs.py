@@ -1,6 +1,6 @@
 """The tabs of a request. To add one, write its function and list it in TABS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -25,6 +25,7 @@ class Page:
     counts: dict[str, int]
     view: str
     notes: list[str]
+    skills: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ TABS: dict[str, Callable[[Explanation, Options], list[Fold]]] = {
     "Response": lambda e, _: response_folds(e.request, e.pricer),
     "Explain": _explain,
 }
+NEED_NO_HISTORY = ("System", "Raw", "Response")
 TAB_OF_SECTION = {"system": "System", "messages": "Messages", "tools": "Tools", "params": "Raw", "response": "Response"}
 
 
@@ -81,8 +83,9 @@ def page_of(explanation: Explanation, folds: list[Fold]) -> Page:
         prompt, note = explanation.request.shown(explanation.view)
         if explanation.request.kind == TRANSCRIPT:
             return Page(folds, {"Messages": len(prompt.messages)}, "transcript", [])
-        skills = sum(skill.offered for skill in listed_skills(prompt).values())
+        listed = listed_skills(prompt)
+        skills = sum(skill.offered for skill in listed.values())
         counts = {"Messages": len(prompt.messages), "Tools": len(prompt.tools), "Skills": skills}
         disagrees = "what was sent differs from what was assembled: see Explain" * bool(explanation.mismatches)
-        return Page(folds, counts, prompt.view, list(filter(None, [note, disagrees])))
+        return Page(folds, counts, prompt.view, list(filter(None, [note, disagrees])), list(listed))
     return Page(folds, {}, "", [])

@@ -18,7 +18,6 @@ from promptlog_tui.widgets.rows import Rows
 
 # Name, width, and the least width of the list at which the column is worth its room.
 _COLUMNS = (
-    ("#", 4, 0),
     ("time", 8, 0),
     ("kind", 10, 72),
     ("agent", 8, 98),
@@ -64,12 +63,13 @@ class RequestList(Rows):
     def show(self, requests: list[Request]) -> None:
         if requests != self.requests:
             if requests[:1] != self.requests[:1]:
-                self._peak = 1
+                self._peak, self._digests = 1, {}
             self.requests = requests
             self.update_length()
         self._answered = any(request.response for request in requests)
         current = self._browsing.request
-        self.put_cursor(requests.index(current) if current in requests else self.cursor)
+        self.on_cursor = current in requests
+        self.put_cursor(requests.index(current) if current and self.on_cursor else self.cursor)
 
     def forget(self) -> None:
         self._digests = {}
@@ -85,7 +85,8 @@ class RequestList(Rows):
         self.put_cursor(self.cursor)
 
     def spans(self, index: int, width: int) -> Sequence[Span]:
-        columns = [
+        digits = len(str(self.requests[-1].number)) if self.requests else 1
+        columns = [("#", digits + 1)] + [
             (name, size)
             for name, size, least in _COLUMNS
             if width >= least - 14 * (not self._answered) and (self._answered or name not in _NEED_A_RESPONSE)
@@ -107,7 +108,7 @@ class RequestList(Rows):
     def _cells(self, request: Request, shown: dict[str, int]) -> tuple[dict[str, Span], list[Span]]:
         side, is_marked = request.kind != "context", request is self._browsing.marked
         cells: dict[str, Span] = {
-            "#": (f"A{request.number:>3}", "found") if is_marked else (str(request.number), "dim"),
+            "#": (f"A{request.number:>{shown['#'] - 1}}", "found") if is_marked else (str(request.number), "dim"),
             "time": (units.local_time(request.at, "%H:%M:%S"), ""),
             "kind": (request.kind, "key" if side else "dim"),
             "agent": (request.agent, "dim"),

@@ -6,9 +6,9 @@ from itertools import zip_longest
 
 from promptlog.analysis.align import common_start, pair_up, text_likeness
 from promptlog.analysis.diff import SECTIONS, Diff, Difference, SectionName
-from promptlog.model import Json
+from promptlog.model import Json, Message
 from promptlog.present import units
-from promptlog.present.diff import changed_words, lines_of, summary_of, text_of, title_of, visible_space
+from promptlog.present.diff import Lines, changed_words, lines_of, summary_of, text_of, title_of, visible_space
 from promptlog.present.safe import printable
 from promptlog_tui.render.spans import Span, fit, marked, spread
 from promptlog_tui.render.wrap import wrap
@@ -16,6 +16,7 @@ from promptlog_tui.render.wrap import wrap
 _CONTEXT = 3
 _GUTTER = 7
 _LONG_LINE_ROWS = 12
+_LARGE = 100_000
 _STATUS_TONES = {"added": "good", "removed": "bad", "marker": "dim"}
 _NOUNS = {"system": "block", "messages": "message"}
 
@@ -47,7 +48,10 @@ class Row:
 
 class Columns:
     def __init__(self, diff: Diff) -> None:
+        """Slow if the diff has large texts: their lines are aligned here, and the others' as they come in sight."""
         self.diff = diff
+        differences = (found for section in SECTIONS for found in diff.within(section))
+        self._aligned: dict[int, Lines] = {id(found): lines_of(found) for found in differences if _is_large(found)}
         self.opened: set[str] = set()
         self.all_open = False
         self._marks: tuple[Pair, tuple[list[range], list[range]]] | None = None
@@ -99,7 +103,7 @@ class Columns:
                 yield from self._pair(line, line, number, number, False, room)
 
     def _difference(self, difference: Difference, key: str, room: int) -> Iterator[Row]:
-        lines = lines_of(difference)
+        lines = self._aligned.get(id(difference)) or lines_of(difference)
         title = (f" ● {title_of(difference)}", _STATUS_TONES.get(difference.status, "warn"))
         yield Row(title=[title], stop=not lines.hunks and difference.status != "marker")
         i = j = 0
@@ -131,6 +135,10 @@ class Columns:
             reached = stop and (piece_a is None or piece_a[1] > first or not first)
             yield Row(pair, piece_a, piece_b, stop=reached)
             stop = stop and not reached
+
+
+def _is_large(difference: Difference) -> bool:
+    return any(isinstance(item, Message) and item.chars > _LARGE for item in (difference.a, difference.b))
 
 
 def _beside(a: list[str], left: range, b: list[str], right: range) -> Iterator[tuple[int | None, int | None]]:

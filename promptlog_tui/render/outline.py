@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from promptlog.model import Place
+from promptlog.present import units
 from promptlog.present.folds import Fold
 from promptlog_tui.render import syntax
 from promptlog_tui.render.spans import Span, marked, spread
 from promptlog_tui.render.wrap import showable, wrap
 
 TITLE = -1
+_SHORTEST_EXCERPT = 3
 
 
 class Row(NamedTuple):
@@ -20,19 +23,34 @@ class Row(NamedTuple):
     end: int = 0
     line_start: int = 0
     line_end: int = 0
+    more: bool = False
+    """It stands for the rest of an excerpt's text."""
 
 
 class Outline:
-    def __init__(self, folds: Sequence[Fold], toggled: dict[str, bool]) -> None:
-        """`toggled` has the folds that the user opened or shut, by key. It outlives this document."""
+    def __init__(self, folds: Sequence[Fold], toggled: dict[str, bool], overview: bool = False) -> None:
+        """`toggled` has the folds that the user opened or shut, by key. It outlives this document.
+
+        In an `overview`, a fold that is open by default shows only as much as leaves the other titles in sight.
+        """
         self.folds = folds
-        self._toggled = toggled
+        self._toggled, self._overview = toggled, overview and len(folds) > 1
         self._texts: dict[int, str] = {}
 
     def text(self, index: int) -> str:
         if index not in self._texts:
             self._texts[index] = showable(self.folds[index].text)
         return self._texts[index]
+
+    def prepare(self) -> None:
+        """Work out the texts that are open, which is slow for a large one."""
+        for index in self._unhidden():
+            if not self.is_shut(index):
+                self.text(index)
+
+    def is_excerpt(self, index: int) -> bool:
+        fold = self.folds[index]
+        return self._overview and self.can_fold(index) and not fold.shut and fold.key not in self._toggled
 
     def can_fold(self, index: int) -> bool:
         fold = self.folds[index]
@@ -62,22 +80,34 @@ class Outline:
             index, next((i for i in following if self.folds[i].depth <= self.folds[index].depth), len(self.folds))
         )
 
-    def rows(self, width: int) -> Iterator[Row]:
-        index = 0
-        while index < len(self.folds):
-            fold = self.folds[index]
-            if fold.title:
+    def rows(self, width: int, height: int) -> Iterator[Row]:
+        for index in self._unhidden():
+            if self.folds[index].title:
                 yield Row(index, TITLE)
             if self.is_shut(index):
-                index = self.extent(index).stop
                 continue
-            text, room, start = self.text(index), width - self._indent(fold), 0
-            while text and start <= len(text):
-                end = text.find("\n", start)
-                end = len(text) if end < 0 else end
-                yield from (Row(index, first, last, start, end) for first, last in wrap(text, start, end, room))
-                start = end + 1
-            index += 1
+            body = self._body(index, width)
+            if self.is_excerpt(index):
+                yield from islice(body, max(_SHORTEST_EXCERPT, height - len(self.folds) - 1))
+                rest = list(islice(body, 2))
+                yield from [rest[0]._replace(end=rest[0].start, more=True)] if rest[1:] else rest
+            else:
+                yield from body
+
+    def _unhidden(self) -> Iterator[int]:
+        index = 0
+        while index < len(self.folds):
+            yield index
+            index = self.extent(index).stop if self.is_shut(index) else index + 1
+
+    def _body(self, index: int, width: int) -> Iterator[Row]:
+        text, room, start = self.text(index), width - self._indent(self.folds[index]), 0
+        while text and start <= len(text):
+            end = text.find("\n", start)
+            end = len(text) if end < 0 else end
+            for first, last in wrap(text, start, end, room):
+                yield Row(index, first, last, start, end)
+            start = end + 1
 
     def spans(self, row: Row, width: int, pattern: re.Pattern[str] | None) -> list[Span]:
         fold = self.folds[row.fold]
@@ -88,21 +118,15 @@ class Outline:
             found = pattern.finditer("".join(text for text, _ in spans)) if pattern else ()
             return marked(spans, [(*match.span(), "found") for match in found])
         text = self.text(row.fold)
+        if row.more:
+            rest = units.plural(text.count("\n", row.start) + 1, "more line")
+            return spread([(f"{' ' * self._indent(fold)}⋯ {rest}", "dim")], [("enter unfolds", "faint")], width)
         marks = syntax.marks_in(fold.syntax, text, row.line_start, row.line_end, row.start, row.end)
         if pattern:
             reach = len(pattern.pattern)
             found = pattern.finditer(text, max(0, row.start - reach), row.end + reach)
             marks += [(match.start() - row.start, match.end() - row.start, "found") for match in found]
         return [(" " * self._indent(fold), ""), *marked([(text[row.start : row.end], fold.tone)], marks)]
-
-    def matches(self, pattern: re.Pattern[str]) -> list[tuple[int, int]]:
-        """Each as a fold and an offset, shut folds too. A title counts only when the body has none."""
-        found: list[tuple[int, int]] = []
-        for index, fold in enumerate(self.folds):
-            offsets = [match.start() for match in pattern.finditer(self.text(index))]
-            in_title = not offsets and any(pattern.search(text) for text, _ in fold.title)
-            found += [(index, offset) for offset in ([TITLE] if in_title else offsets)]
-        return found
 
     def locate(self, place: Place, pattern: re.Pattern[str] | None = None) -> tuple[int, int] | None:
         """The fold and offset that show `place`; with a pattern, its match that is nearest after it."""

@@ -6,10 +6,14 @@ from rich.cells import cell_len
 
 from promptlog.present.safe import printable
 
+STRIDE = 2**17
+"""Characters to give one regular expression call. It holds up every other thread until it returns."""
+
 
 def showable(text: str) -> str:
     """Printable, and with a fixed width for each character."""
-    return printable(text).replace("\t", "    ")
+    pieces = (text[start : start + STRIDE] for start in range(0, len(text), STRIDE))
+    return "".join(printable(piece).replace("\t", "    ") for piece in pieces)
 
 
 def wrap(text: str, start: int, end: int, width: int) -> Iterator[tuple[int, int]]:

@@ -1,19 +1,18 @@
-"""The browser's actions for moving about and reading. Those that open a dialog are in `dialogs`."""
+"""The browser's actions for moving about and reading. The others are in `dialogs` and `keeping`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import BindingType
 
 from promptlog.analysis.explain import Explanation
 from promptlog.errors import PromptlogError
-from promptlog.log.codec import well_formed
-from promptlog.present import units
 from promptlog.sources.request import Request
 from promptlog_tui import keymap
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.panes.status import show_status
-from promptlog_tui.screens.dialogs import Dialogs
+from promptlog_tui.screens.keeping import Keeping
 from promptlog_tui.threads import in_thread, stop_if_cancelled
 
 _SOUGHT: dict[str, Callable[[Explanation], object]] = {
@@ -22,7 +21,7 @@ _SOUGHT: dict[str, Callable[[Explanation], object]] = {
 }
 
 
-class Browser(Dialogs):
+class Browser(Keeping):
     BINDINGS: ClassVar[list[BindingType]] = [*keymap.BINDINGS]
 
     def __init__(self, browsing: Browsing) -> None:
@@ -37,11 +36,13 @@ class Browser(Dialogs):
             self.select(request)
 
     def action_seek(self, sought: str, step: int) -> None:
+        start = self.browsing.request
+
         def seek() -> None:
             for request in self.browsing.neighbours(step):
                 stop_if_cancelled()
                 if _SOUGHT[sought](self.browsing.explain(request)):
-                    self.call_later(self.select, request)
+                    self.call_later(self._if_still_on, start, partial(self.select, request))
                     return
             noun = "cache break" if sought == "break" else sought
             self.say(f"No {'later' if step > 0 else 'earlier'} {noun} in this session.")
@@ -62,10 +63,14 @@ class Browser(Dialogs):
             number = (self._problem[1] + 1) % len(problems) if self._problem[0] is request else 0
             self._problem = (request, number)
             self.say(f"{number + 1} of {len(problems)}: {problems[number].message}", warn=True)
-            self.call_later(self.go_to, problems[number].place)
+            self.call_later(self._if_still_on, request, partial(self.go_to, problems[number].place))
 
         if request := self.browsing.request:
             in_thread(self, lambda: find(request), "seek")
+
+    def _if_still_on(self, request: Request | None, action: Callable[[], None]) -> None:
+        if self.browsing.request is request:
+            action()
 
     def action_follow(self) -> None:
         following = not self.browsing.following
@@ -81,17 +86,18 @@ class Browser(Dialogs):
     def action_diff(self) -> None:
         from promptlog_tui.screens.diff import DiffScreen
 
-        request, marked = self.browsing.request, self.browsing.marked
-        if request is None:
-            return
-        other = marked if marked and marked is not request else self.browsing.timeline.predecessor(request)
-        if other:
-            self.app.push_screen(DiffScreen(self.browsing, other, request))
-        else:
-            self.say("This is the first request of its conversation. Mark one with m, pick another, then press d.")
+        def compare() -> None:
+            if request := self.browsing.request:
+                marked = self.browsing.marked
+                self.app.push_screen(DiffScreen(self.browsing, None if marked is request else marked, request))
+
+        self.when_scanned(compare)
 
     def action_view(self) -> None:
-        shown = self.detail.page.view if self.detail.page else None
+        request, shown = self.browsing.request, self.detail.page.view if self.detail.page else None
+        if request and not self.browsing.view and not (request.http and request.assembled):
+            self.say(f"There is no other view: this request has no {'assembled' if request.http else 'http'} record.")
+            return
         self.browsing.view = None if self.browsing.view else "sent" if shown == "assembled" else "assembled"
         self.timeline.forget()
         self.show_request()
@@ -101,11 +107,11 @@ class Browser(Dialogs):
         self.show_request("Raw")
 
     def action_unfold(self) -> None:
-        self.detail.toggle_all()
+        self.detail.when_shown(self.detail.toggle_all)
 
     def action_zoom(self) -> None:
         self.toggle_class("zoomed")
-        (self.detail if self.has_class("zoomed") else self.timeline).focus()
+        self.set_focus(self.detail if self.has_class("zoomed") else self.timeline)
 
     def action_back(self) -> None:
         self.workers.cancel_group(self, "seek")
@@ -120,14 +126,6 @@ class Browser(Dialogs):
         else:
             self.browsing.marked = None
         self.show_lists()
-
-    def action_copy(self) -> None:
-        text = self.get_selected_text() or (self.detail.here() if self.focused is self.detail else self.pane_text())
-        if text:
-            self.app.copy_to_clipboard(well_formed(text))
-            self.say(
-                f"Copied {units.plural(len(text), 'character')}. If your terminal has no clipboard, w saves a file."
-            )
 
     def action_light_or_dark(self) -> None:
         self.app.theme = "promptlog-light" if self.app.current_theme.dark else "promptlog-dark"

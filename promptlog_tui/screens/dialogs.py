@@ -1,24 +1,20 @@
 """The browser's actions that ask something, or answer in a box. Each loads its screen on first use."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from textual.binding import Binding
-
 from promptlog.analysis.skill_history import stories
-from promptlog.analysis.skills import listed_skills
-from promptlog.errors import PromptlogError
-from promptlog.log import codec, private
+from promptlog.model import View
 from promptlog.present.listing import label
-from promptlog.present.request import raw_text
 from promptlog.present.skills import skill_folds, verdict_folds
-from promptlog_tui import keymap
+from promptlog.sources.request import Request
+from promptlog_tui.browsing import asks_for_errors
 from promptlog_tui.panes.status import damage_folds
+from promptlog_tui.render.matches import literal
 from promptlog_tui.screens.frame import Frame
 from promptlog_tui.screens.report import Answer, Report
-from promptlog_tui.widgets.document import literal
+from promptlog_tui.threads import in_thread, stop_if_cancelled
 
 if TYPE_CHECKING:
     from promptlog.analysis.search import Hit
@@ -41,10 +37,16 @@ class Dialogs(Frame):
     def report(self, title: str, answer: Answer) -> None:
         self.app.push_screen(Report(title, answer), self.go_to)
 
-    def action_help(self) -> None:
-        from promptlog_tui.screens.diff import DiffScreen
+    def ask_about_request(self, question: str, then: Callable[[Request, str], None], **options: Any) -> None:
+        """About the request that is shown now. The question can be typed while the log is being scanned."""
+        shown = self.browsing.request
 
-        self.report("Keys", lambda _: keymap.help_folds(b for b in DiffScreen.BINDINGS if isinstance(b, Binding)))
+        def answer(text: str) -> None:
+            if request := shown or self.browsing.request:
+                then(self.browsing.again(request) or request, text)
+
+        if shown or not self.browsing.scanned:
+            self.ask(question, lambda text: self.when_scanned(lambda: answer(text)), **options)
 
     def action_damage(self) -> None:
         self.report("Damaged lines", lambda _: damage_folds(self.browsing.timeline))
@@ -52,109 +54,98 @@ class Dialogs(Frame):
     def action_stats(self) -> None:
         from promptlog_tui.screens.stats import Stats
 
-        if self.browsing.scanned:
-            self.app.push_screen(Stats(self.browsing))
+        self.when_scanned(lambda: self.app.push_screen(Stats(self.browsing)))
 
     def action_skill(self) -> None:
-        timeline, request, view = self.browsing.timeline, self.browsing.request, self.browsing.view
-        if request is None:
-            return
-        known: list[str] = []
-        with suppress(PromptlogError):
-            known = list(listed_skills(request.understood(view)))
+        timeline, view = self.browsing.timeline, self.browsing.view
 
-        def answer(skill_id: str) -> None:
+        def answer(request: Request, typed: str) -> None:
+            skill_id = typed.strip()
             title = f"Skill in request {label(request)}"
             self.report(
                 title,
                 lambda tell: skill_folds(stories(timeline, request, view, [skill_id], lambda _, done: tell(done))),
             )
 
-        self.ask("Was this skill advertised?", answer, hint="a skill's id; → completes it", suggestions=known)
+        known = list(self.detail.page.skills) if self.detail.page else []
+        hint = "a skill's id; → completes it"
+        self.ask_about_request("Was this skill advertised?", answer, hint=hint, suggestions=known)
 
     def action_check(self) -> None:
         from promptlog.analysis.checks import KINDS, check
 
-        timeline, request, view = self.browsing.timeline, self.browsing.request, self.browsing.view
-        if request is None:
-            return
+        timeline, view = self.browsing.timeline, self.browsing.view
 
-        def answer(text: str) -> None:
+        def answer(request: Request, text: str) -> None:
             kind, _, value = text.partition(":")
             question = (kind, value.strip()) if kind in KINDS else ("text", text)
             self.report(
                 f"Request {label(request)}", lambda _: verdict_folds(check(timeline, request, [question], view))
             )
 
-        self.ask("Did this reach the model?", answer, hint="file:AGENTS.md, tool:read, skill:review, or any text")
+        self.ask_about_request(
+            "Did this reach the model?", answer, hint="file:AGENTS.md, tool:read, skill:review, or any text"
+        )
 
     def action_filter(self) -> None:
         from promptlog_tui.screens.ask import Ask
 
         region = "sessions" if self.focused is self.sessions else "timeline"
-        before = self.browsing.filters[region]
+        before, request = self.browsing.filters[region], self.browsing.request
+        listing = self.sessions if region == "sessions" else self.timeline
+        wanted = before
+
+        def show(words: str) -> None:
+            if words == wanted:
+                self.browsing.filters[region] = words
+                self.show_lists()
+                if not listing.on_cursor:
+                    listing.go(listing.cursor)
+
+        def read_errors(words: str) -> None:
+            session = self.browsing.timeline.sessions.get(request.session_id if request else "")
+            for _ in (each.error for each in (session.requests if session else ())):
+                stop_if_cancelled()
+            self.call_later(show, words)
 
         def apply(words: str | None) -> None:
-            self.browsing.filters[region] = before if words is None else words
-            self.show_lists()
-            listing = self.sessions if region == "sessions" else self.timeline
-            listing.go(listing.cursor)
+            nonlocal wanted
+            wanted = before if words is None else words
+            if words is None and request and request is not self.browsing.request and not self.browsing.following:
+                self.select(request)
+            if region == "timeline" and asks_for_errors(wanted.lower().split()):
+                in_thread(self, partial(read_errors, wanted), "filter")
+            else:
+                show(wanted)
 
         self.app.push_screen(Ask(f"Filter the {region}", _FILTER_HINTS[region], before, typing=apply), apply)
 
     def action_find(self) -> None:
         def find(text: str) -> None:
             self.detail.pattern = literal(text)
-            self.detail.focus()
+            self.set_focus(self.detail)
             self.action_find_again(1)
 
         self.ask("Find in this pane", find, hint="folded text is searched too; n and N step through the matches")
 
     def action_find_again(self, step: int) -> None:
-        if self.detail.pattern:
-            state = self.detail.find(step)
+        def tell(state: str) -> None:
             self.keys.show(self.key_hints, [(f"{state} ", "warn"), ("n N ", "accent strong")])
+
+        self.detail.when_shown(lambda: self.detail.find(step, tell))
 
     def action_search(self) -> None:
         from promptlog_tui.screens.search import Searched, SearchScreen
 
-        if self.browsing.scanned:
-            self._searched = self._searched or Searched()
-            self.app.push_screen(SearchScreen(self.browsing, self._searched), self._show_hit)
+        self._searched = self._searched or Searched()
+        self.app.push_screen(SearchScreen(self.browsing, self._searched), self._show_hit)
 
     def _show_hit(self, hit: "Hit | None") -> None:
         if hit:
-            shown = hit.request.optional("sent") if hit.view == "assembled" else None
-            self.browsing.view = "assembled" if shown else None
+            view: View | None = "assembled" if hit.view == "assembled" and hit.request.http else None
+            if view != self.browsing.view:
+                self.browsing.view = view
+                self.timeline.forget()
             self.browsing.filters = dict.fromkeys(self.browsing.filters, "")
             self.detail.pattern = literal(hit.match.partition("\n")[0])
             self.select(hit.request, hit.place)
-
-    def pane_text(self) -> str:
-        request = self.browsing.request
-        with suppress(PromptlogError):
-            if request and self.detail.tab == "Raw":  # The pretty form shows images by their size.
-                return raw_text(request, self.browsing.view)
-        return self.detail.everything()
-
-    def action_save(self) -> None:
-        def save(name: str) -> None:
-            try:
-                with open(Path(name).expanduser(), "xb", opener=private.opener) as file:
-                    file.write(codec.to_bytes(self.pane_text()))
-            except (OSError, RuntimeError, ValueError) as error:
-                self.say(f"Not saved to {name}: {getattr(error, 'strerror', error)}", warn=True)
-            else:
-                self.say(f"Saved {name}. It is not redacted; X exports a redacted copy.")
-
-        if request := self.browsing.request:
-            suffix = "json" if self.detail.tab == "Raw" else "txt"
-            self.ask("Save this pane as", save, value=f"{request.ref}-{self.detail.tab.lower()}.{suffix}")
-
-    def action_export(self) -> None:
-        from promptlog_tui.screens.export import ExportDialog
-
-        if request := self.browsing.request:
-            self.app.push_screen(
-                ExportDialog(self.browsing, request), lambda job: self.report("Export", job) if job else None
-            )

@@ -1,6 +1,7 @@
 """Choosing what to export. The export itself runs in a report, with its progress."""
 
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -8,50 +9,72 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Input, RadioButton, RadioSet
+from textual.widgets import Input
 
+from promptlog.errors import PromptlogError
 from promptlog.exports import FORMATS, export
 from promptlog.present.folds import Fold, paragraph
 from promptlog.sources.request import Request
 from promptlog.sources.selection import Selection
 from promptlog_tui.browsing import Browsing
+from promptlog_tui.render.spans import Span
 from promptlog_tui.screens.report import Answer, Progress
+from promptlog_tui.widgets.rows import Rows
 
 _SCOPES = ("This session", "This request", "Everything")
+_SUFFIXES = {"ndjson": ".ndjson", "markdown": ".md"}
+"""Any other format is offered as a folder."""
+
+
+class Choice(Rows):
+    """The row under the cursor is the one chosen."""
+
+    def __init__(self, title: str, names: Sequence[str], changed: Callable[[], None] = lambda: None) -> None:
+        super().__init__()
+        self.border_title, self._names, self._changed = title, names, changed
+
+    @property
+    def length(self) -> int:
+        return len(self._names)
+
+    def spans(self, index: int, width: int) -> Sequence[Span]:
+        return [("● ", "accent") if index == self.cursor else ("○ ", "dim"), (self._names[index], "")]
+
+    def moved(self) -> None:
+        self._changed()
 
 
 class ExportDialog(ModalScreen[Answer | None]):
     AUTO_FOCUS = "Input"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel", id="export.cancel")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "export", "Export", priority=True, id="export.start"),
+        Binding("escape", "dismiss(None)", "Cancel", id="export.cancel"),
+    ]
 
     def __init__(self, browsing: Browsing, request: Request) -> None:
         super().__init__()
         self._timeline, self._request = browsing.timeline, request
-        self._scope, self._format = (
-            RadioSet(*(RadioButton(name, not index) for index, name in enumerate(names)))
-            for names in (_SCOPES, FORMATS)
-        )
+        self._scope, self._format = Choice("What", _SCOPES), Choice("As", list(FORMATS), self._suggest)
         self._path = Input(self._suggestion(0))
 
     def compose(self) -> ComposeResult:
         box = Vertical(Horizontal(self._scope, self._format), self._path)
-        box.border_title, box.border_subtitle = (
-            "Export, redacted",
-            "tab moves · enter in the path exports · esc cancels",
-        )
+        box.border_title = "Export, redacted"
+        box.border_subtitle = "tab moves · ↑ ↓ choose · enter exports · esc cancels"
         self._path.border_title = "To"
         yield box
 
     def _suggestion(self, index: int) -> str:
-        return f"promptlog-{self._request.ref}{list(FORMATS.values())[index].suffix if index < 2 else ''}"
+        name = list(FORMATS)[index]
+        return f"promptlog-{self._request.ref}{_SUFFIXES.get(name, '')}"
 
-    def on_radio_set_changed(self) -> None:
+    def _suggest(self) -> None:
         if self._path.value in map(self._suggestion, range(len(FORMATS))):
-            self._path.value = self._suggestion(self._format.pressed_index)
+            self._path.value = self._suggestion(self._format.cursor)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        timeline, request = self._timeline, self._request
-        scope, form = self._scope.pressed_index, list(FORMATS)[self._format.pressed_index]
+    def action_export(self) -> None:
+        timeline, request, path = self._timeline, self._request, self._path.value.strip()
+        scope, form = self._scope.cursor, list(FORMATS)[self._format.cursor]
 
         def run(progress: Progress) -> list[Fold]:
             selection = Selection(request.session_id if scope == 0 else None)
@@ -63,8 +86,11 @@ class ExportDialog(ModalScreen[Answer | None]):
                 done += count
                 progress(done / len(requests))
 
-            destination = Path(os.path.expanduser(event.value))  # noqa: PTH111 - Path.expanduser can raise
-            return [paragraph(str(export(timeline, requests, form, destination, advance=advance)), "")]
+            destination = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser can raise
+            try:
+                return [paragraph(str(export(timeline, requests, form, destination, advance=advance)), "")]
+            except PromptlogError as error:  # The browser has no such flag.
+                return [paragraph(str(error).removesuffix(", or replace it with --force"), "bad")]
 
-        if event.value:
+        if path:
             self.dismiss(run)

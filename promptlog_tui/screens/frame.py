@@ -1,5 +1,7 @@
 """The browser's layout, and keeping its regions in step with the selection and the log."""
 
+from collections.abc import Callable
+
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
@@ -16,7 +18,7 @@ from promptlog_tui.browsing import Browsing
 from promptlog_tui.panes.detail import Detail
 from promptlog_tui.panes.sessions import SessionList
 from promptlog_tui.panes.status import empty_folds, show_status
-from promptlog_tui.panes.tabs import TAB_OF_SECTION
+from promptlog_tui.panes.tabs import NEED_NO_HISTORY, TAB_OF_SECTION
 from promptlog_tui.panes.timeline import RequestList
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.document import Document
@@ -29,13 +31,14 @@ _KEYS = keys(
     ("f", "follow", "follow"),
     ("y", "copy", "copy"),
     ("z", "zoom", "zoom"),
-    ("?", "help", "help"),
+    ("?", "help", "app.help"),
     ("q", "quit", "app.quit"),
 )
 
 
 class Frame(Screen[None]):
     AUTO_FOCUS = "#timeline"
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "wide")]  # noqa: RUF012 - Textual declares it
 
     def __init__(self, browsing: Browsing) -> None:
         super().__init__()
@@ -45,6 +48,8 @@ class Frame(Screen[None]):
         self.sessions, self.timeline, self.detail = SessionList(id="sessions"), RequestList(browsing), Detail(self.tabs)
         self._watcher = watcher.Watcher(browsing.timeline, self)
         self._shown: tuple[object, ...] = ()
+        self._early: Explanation | None = None
+        self._once_scanned: Callable[[], object] | None = None
 
     def compose(self) -> ComposeResult:
         yield from (
@@ -59,7 +64,8 @@ class Frame(Screen[None]):
         show_status(self.status, self.browsing, 0.0)
         self.show_lists()
         if early := preview(self.browsing.timeline):
-            self.detail.open(Explanation(*early, self.browsing.pricer))
+            self._early = Explanation(*early, self.browsing.pricer)
+            self.detail.open(self._early)
             self.call_after_refresh(self._watcher.look)
         else:
             self._watcher.look()
@@ -69,11 +75,26 @@ class Frame(Screen[None]):
         show_status(self.status, self.browsing, scanning.share)
 
     def on_refreshed(self, refreshed: watcher.Refreshed) -> None:
-        self.browsing.catch_up(refreshed.tree)
-        self.set_class(self.browsing.request is None, "empty")
-        show_status(self.status, self.browsing)
+        browsing = self.browsing
+        before = [browsing.marked, None if browsing.following else browsing.request]
+        browsing.catch_up(refreshed.tree)
+        if lost := next((request for request in before if request and not browsing.again(request)), None):
+            self.say(f"Request {lost.ref} is no longer in the log.", warn=True)
+        self.set_class(browsing.request is None, "empty")
+        show_status(self.status, browsing)
         self.show_lists()
         self.show_request()
+        action, self._once_scanned, self._early = self._once_scanned, None, None
+        if action and self.is_active:
+            action()
+
+    def when_scanned(self, action: Callable[[], object]) -> None:
+        """For what needs the whole log. Only the last one asked for waits."""
+        if self.browsing.scanned:
+            action()
+        else:
+            self._once_scanned = action
+            self.say("One moment: the log is still being read.")
 
     def on_failed(self, failed: watcher.Failed) -> None:
         if self.browsing.request:
@@ -88,7 +109,7 @@ class Frame(Screen[None]):
             self.select(self.browsing.entry_to(picked.session), move_sessions=False)
 
     def on_request_list_picked(self, picked: RequestList.Picked) -> None:
-        # Keys may have moved the cursor on since this was sent.
+        # A click or a refresh may have moved the cursor on since this was sent.
         if self.timeline.requests[self.timeline.cursor : self.timeline.cursor + 1] == [picked.request]:
             self.browsing.request = picked.request
             self._stop_following()
@@ -98,7 +119,10 @@ class Frame(Screen[None]):
         self.go_to(followed.place)
 
     def select(self, request: Request, place: Place | None = None, move_sessions: bool = True) -> None:
-        self.browsing.request = request
+        if not (current := self.browsing.again(request)):
+            self.say(f"Request {request.ref} is no longer in the log.", warn=True)
+            return
+        self.browsing.request = current
         self._stop_following()
         self.show_lists(move_sessions)
         if place:
@@ -109,7 +133,7 @@ class Frame(Screen[None]):
     def go_to(self, place: Place | None) -> None:
         if place:
             self.show_request(TAB_OF_SECTION[place.section], place)
-            self.detail.focus()
+            self.set_focus(self.detail)
 
     def show_lists(self, move_sessions: bool = True) -> None:
         browsing = self.browsing
@@ -118,7 +142,8 @@ class Frame(Screen[None]):
         self.timeline.show(browsing.requests())
         for region in (self.sessions, self.timeline):
             words = browsing.filters[region.id or ""]
-            region.border_title = Content(one_line(f"{region.id}".capitalize() + f" · filter: {words}" * bool(words)))
+            filtered = f" · filter: {words}" + " · no match" * (not region.length) if words else ""
+            region.border_title = Content(one_line(f"{region.id}".capitalize() + filtered))
         marked = browsing.marked
         self.timeline.border_subtitle = Content(f"A is {marked.ref}: pick another, then d") if marked else None
 
@@ -129,7 +154,9 @@ class Frame(Screen[None]):
             self.detail.tab = tab or self.detail.tab
             if self.browsing.scanned:
                 self.detail.close(empty_folds(self.browsing.timeline))
-            elif tab:  # The preview has no history, which most tabs need.
+            elif self._early and tab in NEED_NO_HISTORY:
+                self.detail.open(self._early, tab)
+            elif tab:
                 self.detail.close([paragraph("Reading the log…")])
         elif tab or shown != self._shown:
             self.detail.open(
@@ -138,6 +165,10 @@ class Frame(Screen[None]):
         self._shown = shown
 
     def say(self, message: str, warn: bool = False) -> None:
+        self.app.call_later(self._toast, message, warn)
+
+    def _toast(self, message: str, warn: bool) -> None:
+        self.app.clear_notifications()  # A pile of them would hide the pane.
         self.notify(
             printable(message), severity="warning" if warn else "information", timeout=5 if warn else 2.5, markup=False
         )

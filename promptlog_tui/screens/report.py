@@ -26,7 +26,9 @@ Answer = Callable[[Progress], Sequence[Fold]]
 class Report(ModalScreen[Place | None]):
     """The answer is worked out in a thread. Gives the place that the user chose to go to, if any."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss(None)", "Close", id="report.close")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,question_mark", "dismiss(None)", "Close", id="report.close")
+    ]
 
     @dataclass
     class Answered(Message):

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
@@ -16,13 +16,20 @@ from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.search import Hit, Search
 from promptlog.errors import PromptlogError
 from promptlog.present import units
+from promptlog_tui import keymap
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span, fit
-from promptlog_tui.threads import Pace, in_thread
+from promptlog_tui.threads import Pace, in_thread, wait_until
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.rows import Rows
 
 _MOST_HITS = 50_000
+_KEYS = keys(
+    ("enter", "search, or go there", ""),
+    ("^r", "regex", "regex"),
+    ("esc", "stop, or back", "stop"),
+    ("?", "help", "app.help('In a search')"),
+)
 
 
 @dataclass
@@ -74,12 +81,7 @@ class HitList(Rows):
 
 
 class SearchScreen(Screen[Hit | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "stop", "Stop the search, or close it", id="search.stop"),
-        Binding("ctrl+r", "regex", "Literal or regex", id="search.regex"),
-        Binding("down", "app.focus_next", "To the hits", id="search.hits"),
-        Binding("slash", "app.focus_previous", "To the query", id="search.query"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*keymap.IN_A_SEARCH]
 
     @dataclass
     class Found(Message):
@@ -94,12 +96,18 @@ class SearchScreen(Screen[Hit | None]):
         self._worker: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
-        hints = keys(("enter", "search, or go there", ""), ("^r", "regex", "regex"), ("esc", "stop, or back", "stop"))
-        yield from (self._input, self._state, self._hits, Bar("keys", hints))
+        yield from (self._input, self._state, self._hits, Bar("keys", _KEYS))
 
     def on_mount(self) -> None:
         self._show()
         self.call_after_refresh(self._hits.put_cursor, self.searched.cursor)
+
+    def on_unmount(self) -> None:
+        if self.searched.state[0].startswith("Searching"):  # A hit was chosen before the end.
+            self._stopped()
+
+    def _stopped(self) -> None:
+        self.searched.state = (f"Stopped, with {units.plural(len(self.searched.hits), 'hit')} so far.", "warn")
 
     def action_regex(self) -> None:
         self.searched.is_regex = not self.searched.is_regex
@@ -109,18 +117,21 @@ class SearchScreen(Screen[Hit | None]):
         if self._worker and self._worker.is_running and not self._worker.is_cancelled:
             self._worker.cancel()
             self._worker = None
-            self.searched.state = (f"Stopped, with {units.plural(len(self.searched.hits), 'hit')} so far.", "warn")
+            self._stopped()
             self._show()
         else:
             self.dismiss(None)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
+        if not event.value:
+            return
         self.searched.query, self.searched.hits, self.searched.state = event.value, [], ("Searching…", "accent")
         self._worker = in_thread(self, self._search)
         self._hits.put_cursor(0)
         self._show()
 
     def _search(self) -> None:
+        wait_until(lambda: self._browsing.scanned)
         worker, requests = get_current_worker(), list(self._browsing.timeline.requests)
         query, batch, count, pace = self.searched.query, [], 0, Pace(first=0)
         try:
@@ -144,7 +155,7 @@ class SearchScreen(Screen[Hit | None]):
     def on_search_screen_found(self, found: Found) -> None:
         if found.worker is self._worker:
             if found.hits and not self.searched.hits:
-                self._hits.focus()
+                self.set_focus(self._hits)
             self.searched.hits, self.searched.state = [*self.searched.hits, *found.hits], found.state
             self._show()
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -12,9 +12,10 @@ from textual.message import Message
 
 from promptlog.model import Place
 from promptlog.present.folds import Fold
+from promptlog_tui.render.matches import Matches, Spot
 from promptlog_tui.render.outline import TITLE, Outline, Row
 from promptlog_tui.render.spans import Span
-from promptlog_tui.render.wrap import showable
+from promptlog_tui.threads import in_thread, stop_if_cancelled
 from promptlog_tui.widgets.rows import LazyRows
 
 
@@ -25,11 +26,6 @@ class Position:
     toggled: dict[str, bool] = field(default_factory=dict)
     cursor: int = 0
     top: int = 0
-
-
-def literal(text: str) -> re.Pattern[str] | None:
-    """Case counts only if `text` has a capital."""
-    return re.compile(re.escape(showable(text)), re.IGNORECASE if text.islower() else 0) if text else None
 
 
 class Document(LazyRows[Row]):
@@ -47,22 +43,38 @@ class Document(LazyRows[Row]):
         self.position = Position()
         self.outline = Outline([], {})
         self.pattern: re.Pattern[str] | None = None
-        self._match: tuple[int, int] | None = None
+        self._matches: Matches | None = None
+        self._match: Spot | None = None
         self._placing = False
 
-    def show(self, folds: Sequence[Fold], position: Position | None = None) -> None:
-        self.position = position or Position()
-        self.outline, self._match = Outline(folds, self.position.toggled), None
+    def show(self, folds: Sequence[Fold]) -> None:
+        position = Position()
+        self.show_outline(Outline(folds, position.toggled), position)
+
+    def show_outline(self, outline: Outline, position: Position) -> None:
+        self.outline, self.position, self._matches, self._match = outline, position, None, None
         self.resized()
 
+    def on_resize(self) -> None:
+        if any(map(self.outline.is_excerpt, range(len(self.outline.folds)))):  # Its length depends on the height.
+            self.resized()
+
     def resized(self) -> None:
+        self.reflow(self.position.cursor, self.position.top)
+
+    def put_cursor(self, index: int, top: int | None = None) -> None:
         # A short document cannot scroll as far; the position is kept for the next one that can.
         self._placing = True
-        self.reflow(self.position.cursor, self.position.top)
+        super().put_cursor(index, top)
+        self._placing = False
+
+    def reflow(self, cursor: int, top: int) -> None:
+        self._placing = True
+        super().reflow(cursor, top)
         self._placing = False
 
     def lay_out(self, width: int) -> Iterator[Row]:
-        return self.outline.rows(width)
+        return self.outline.rows(width, self.room)
 
     def spans(self, index: int, width: int) -> Sequence[Span]:
         return self.outline.spans(self.rows[index], width, self.pattern)
@@ -85,7 +97,8 @@ class Document(LazyRows[Row]):
             self.position.top = round(new_value)
 
     def on_click(self, event: events.Click) -> None:
-        if (index := self.row_at(event)) is not None and self.rows[index].start == TITLE and not self.text_selection:
+        index = self.row_at(event)
+        if index is not None and (self.rows[index].start == TITLE or self.rows[index].more) and not self.text_selection:
             self.go(index)
             self.action_choose()
             event.prevent_default()
@@ -94,7 +107,9 @@ class Document(LazyRows[Row]):
         if not self.rows:
             return
         index = self.rows[self.cursor].fold
-        if target := self.outline.folds[index].target:
+        if self.rows[self.cursor].more:
+            self._unfold_rest(index)
+        elif target := self.outline.folds[index].target:
             self.post_message(self.Followed(target))
         elif (fold := self._fold_here()) is not None:
             self._set_shut(fold, not self.outline.is_shut(fold))
@@ -106,6 +121,13 @@ class Document(LazyRows[Row]):
     def action_open(self) -> None:
         if (fold := self._fold_here()) is not None and self.outline.is_shut(fold):
             self._set_shut(fold, False)
+        elif fold is not None and self.outline.is_excerpt(fold):
+            self._unfold_rest(fold)
+
+    def _unfold_rest(self, index: int) -> None:
+        self.moved()
+        self.outline.set_shut(index, False)
+        self.resized()
 
     def toggle_all(self) -> None:
         indexes = range(len(self.outline.folds))
@@ -115,47 +137,64 @@ class Document(LazyRows[Row]):
         if self.rows:
             top = [*self.outline.lineage(self.rows[self.cursor].fold)][-1]
             self.resized()
-            self.go(self._row_of(top, TITLE))
+            self._at_row_of(top, TITLE, self.go)
 
-    def here(self) -> str:
-        """The text of the fold under the cursor."""
-        return self.outline.plain(self.outline.extent(self.rows[self.cursor].fold)) if self.rows else ""
+    def here(self) -> range:
+        """The fold under the cursor, and those inside it."""
+        return self.outline.extent(self.rows[self.cursor].fold) if self.rows else range(0)
 
-    def everything(self) -> str:
-        return self.outline.plain(range(len(self.outline.folds)))
+    def find(self, step: int, tell: Callable[[str], None]) -> None:
+        """Go to the next or previous match of `pattern`, and `tell` which it is."""
 
-    def find(self, step: int) -> str:
-        """Go to the next or previous match of `pattern`, and say which it is."""
-        matches = self.outline.matches(self.pattern) if self.pattern and self.rows else []
+        def collect(matches: Matches) -> None:
+            for _ in matches.collect():
+                stop_if_cancelled()
+            self.call_later(visit, matches)
+
+        def visit(matches: Matches) -> None:
+            if matches.outline is not self.outline or matches.pattern is not self.pattern:
+                return
+            self._matches = matches
+            if not matches or not self.rows:
+                tell("no match")
+                return
+            number = matches.nearest(self._match or self.rows[self.cursor][:2], step, inclusive=not self._match)
+            self._reveal(*matches[number], is_match=True)
+            tell(f"{number + 1:,} of {len(matches):,}")
+
         self.refresh()
-        if not matches:
-            return "no match"
-        here = self._match or self.rows[self.cursor][:2]
-        after = bisect_right(matches, here) if self._match else bisect_left(matches, here)
-        number = (after if step > 0 else bisect_left(matches, here) - 1) % len(matches)
-        self._reveal(*matches[number])
-        self._match = matches[number]
-        return f"{number + 1:,} of {len(matches):,}"
+        if self._matches is not None and self._matches.pattern is self.pattern:
+            visit(self._matches)
+        elif self.pattern:
+            tell("finding…")
+            fresh = Matches(self.outline, self.pattern)
+            in_thread(self, lambda: collect(fresh), "find")
 
     def go_to(self, place: Place) -> None:
         if found := self.outline.locate(place, self.pattern):
             self._reveal(*found)
 
-    def _reveal(self, index: int, offset: int) -> None:
-        shut = [fold for fold in self.outline.lineage(index) if self.outline.is_shut(fold)]
+    def _reveal(self, index: int, offset: int, is_match: bool = False) -> None:
+        def arrive(row: int) -> None:
+            top = self.scroll_offset.y
+            self.go(row, top if top <= row < top + self.room - 2 else row - self.room // 3)
+            self._match = (index, offset) if is_match else None
+
+        outline = self.outline
+        shut = [fold for fold in outline.lineage(index) if outline.is_shut(fold) or outline.is_excerpt(fold)]
         for fold in shut:
-            self.outline.set_shut(fold, False)
+            outline.set_shut(fold, False)
         if shut:
             self.resized()
-        row, top = self._row_of(index, offset), self.scroll_offset.y
-        self.go(row, top if top <= row < top + self.room - 2 else row - self.room // 3)
+        self._at_row_of(index, offset, arrive)
 
-    def _row_of(self, index: int, offset: int) -> int:
-        while (not self.rows or self.rows[-1][:2] <= (index, offset)) and self.pull():
-            pass
-        self.pull(self.room)
-        first = bisect_left(self.rows, (index, TITLE), key=lambda row: row[:2])
-        return max(first, bisect_right(self.rows, (index, offset), key=lambda row: row[:2]) - 1)
+    def _at_row_of(self, index: int, offset: int, then: Callable[[int], None]) -> None:
+        def arrive() -> None:
+            self.pull(self.room)
+            first = bisect_left(self.rows, (index, TITLE), key=lambda row: row[:2])
+            then(max(first, bisect_right(self.rows, (index, offset), key=lambda row: row[:2]) - 1))
+
+        self.reach(lambda: bool(self.rows) and self.rows[-1][:2] > (index, offset), arrive)
 
     def _fold_here(self, only_open: bool = False) -> int | None:
         lineage = self.outline.lineage(self.rows[self.cursor].fold) if self.rows else ()
@@ -167,4 +206,4 @@ class Document(LazyRows[Row]):
         self.moved()
         self.outline.set_shut(index, shut)
         self.resized()
-        self.go(self._row_of(index, TITLE))
+        self._at_row_of(index, TITLE, self.go)

@@ -1,6 +1,7 @@
 """The base of every list and text view: rows, a cursor, keys and the mouse."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import ClassVar, Generic, TypeVar
 
@@ -15,7 +16,8 @@ from promptlog_tui.render.palette import palette_of
 from promptlog_tui.render.spans import Span, fit, marked, strip
 
 _Row = TypeVar("_Row")
-_CHUNK = 1000
+_CHUNK = 500
+_SLICE_SECONDS = 0.02
 
 
 class Rows(ScrollView, can_focus=True):
@@ -32,6 +34,8 @@ class Rows(ScrollView, can_focus=True):
     HEADER_ROWS: ClassVar[int] = 0
 
     cursor = 0
+    on_cursor = True
+    """False while what is chosen is not among the rows, so that none of them passes for it."""
 
     @property
     def length(self) -> int:
@@ -70,6 +74,7 @@ class Rows(ScrollView, can_focus=True):
 
     def go(self, index: int, top: int | None = None) -> None:
         if self.length:
+            self.on_cursor = True
             self.put_cursor(index, top)
             self.moved()
 
@@ -100,7 +105,7 @@ class Rows(ScrollView, can_focus=True):
         width, palette, base = self.columns + 2, palette_of(self.app.current_theme), self.rich_style
         if index >= self.length:
             return Strip.blank(width, base)
-        here = index == self.cursor and (self.has_focus or not self.ALLOW_SELECT)
+        here = index == self.cursor and self.on_cursor and (self.has_focus or not self.ALLOW_SELECT)
         if here:
             base += palette["cursor" if self.has_focus and not self.ALLOW_SELECT else "cursor-blurred"]
         spans = [("▌" if here else " ", "tag" if self.has_focus else "dim"), *self.spans(index, self.columns)]
@@ -121,7 +126,8 @@ class LazyRows(Rows, Generic[_Row]):
         self.rows: list[_Row] = []
         self._pending: Iterator[_Row] | None = None
         self._laid_out_for = 0
-        self._to_end = self._filling = False
+        self._filling = False
+        self._goal: tuple[Callable[[], bool], Callable[[], None]] | None = None
 
     def lay_out(self, width: int) -> Iterator[_Row]:
         raise NotImplementedError
@@ -135,10 +141,25 @@ class LazyRows(Rows, Generic[_Row]):
         return len(self.rows)
 
     def reflow(self, cursor: int, top: int) -> None:
-        self._laid_out_for, self._to_end = self.columns if self.size.width else 0, False
+        self._laid_out_for = self.columns if self.size.width else 0
         self.rows, self._pending = [], self.lay_out(self.columns) if self.size.width else None
-        self.pull(max(cursor, top) + 3 * self.room)
-        self.put_cursor(cursor, top)
+        self.pull(3 * self.room)
+        self.reach(lambda: self.length >= max(cursor, top) + 3 * self.room, lambda: self.put_cursor(cursor, top))
+
+    def reach(self, there: Callable[[], bool], then: Callable[[], None]) -> None:
+        """Lay out rows until `there()` or the end, and `then` act. Far off, that takes a while; a move calls it off."""
+        self._goal = (there, then)
+        self._advance()
+        if self._goal:
+            self.put_cursor(self.cursor, self.scroll_offset.y)
+
+    def _advance(self) -> None:
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while self._goal and time.monotonic() < deadline:
+            there, then = self._goal
+            if there() or not self.pull():
+                self._goal = None
+                then()
 
     def pull(self, count: int = _CHUNK) -> bool:
         """Lay out more rows, and say whether there were any."""
@@ -154,13 +175,13 @@ class LazyRows(Rows, Generic[_Row]):
         return len(self.rows) > known
 
     def _fill(self) -> None:
-        self.pull(3 * _CHUNK)
-        self._filling = self._pending is not None
+        if self._goal:
+            self._advance()
+        else:
+            self.pull(6 * _CHUNK)
+        self._filling = bool(self._pending or self._goal)
         if self._filling:
             self.set_timer(0.002, self._fill)
-        if self._to_end:
-            self.update_length()
-            self.put_cursor(self.length - 1)
 
     def put_cursor(self, index: int, top: int | None = None) -> None:
         if self.virtual_size.height != self.length:
@@ -168,15 +189,14 @@ class LazyRows(Rows, Generic[_Row]):
         super().put_cursor(index, top)
 
     def moved(self) -> None:
-        self._to_end = False
+        self._goal = None
 
     def action_last(self) -> None:
-        super().action_last()
-        self._to_end = True
+        self.reach(lambda: False, super().action_last)
 
     def on_unmount(self) -> None:
         # A closed screen lingers until the collector runs; its text need not.
-        self.rows, self._pending = [], None
+        self.rows, self._pending, self._goal = [], None, None
 
     def on_resize(self) -> None:
         if self.columns != self._laid_out_for:

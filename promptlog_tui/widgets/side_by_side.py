@@ -1,10 +1,9 @@
 """Two requests beside each other, under one scroll."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from textual import events
 
-from promptlog.analysis.diff import Diff
 from promptlog_tui.render.columns import Columns, Row
 from promptlog_tui.render.spans import Span
 from promptlog_tui.widgets.rows import LazyRows
@@ -15,8 +14,8 @@ class SideBySide(LazyRows[Row]):
         super().__init__()
         self._columns: Columns | None = None
 
-    def show(self, diff: Diff) -> None:
-        self._columns = Columns(diff)
+    def show(self, columns: Columns | None) -> None:
+        self._columns = columns
         self.reflow(0, 0)
 
     def on_unmount(self) -> None:
@@ -45,13 +44,21 @@ class SideBySide(LazyRows[Row]):
             self._columns.opened.clear()
             self.reflow(0, 0)
 
-    def step(self, direction: int) -> bool:
-        """Go to the next or previous change, and say whether there is one."""
+    def step(self, direction: int, none_left: Callable[[], None]) -> None:
+        """Go to the next or previous change."""
         index = self.cursor + direction
-        while index >= 0 and (index < self.length or self.pull()):
-            if self.rows[index].stop:
+
+        def found() -> bool:
+            nonlocal index
+            while 0 <= index < self.length and not self.rows[index].stop:
+                index += direction
+            return index < self.length
+
+        def arrive() -> None:
+            if found() and index >= 0:
                 self.pull(self.room)
                 self.go(index, index - self.room // 3)
-                return True
-            index += direction
-        return False
+            else:
+                none_left()
+
+        self.reach(found, arrive)

@@ -2,6 +2,9 @@
 
 import asyncio
 
+from textual import events
+from textual.keys import key_to_character
+
 from promptlog_tui.app import make_app
 
 WIDE, NARROW = (132, 40), (80, 24)
@@ -22,6 +25,24 @@ async def press(pilot, *keys):
     for key in keys:
         await pilot.press(*([key] if isinstance(key, str) else key))
         await settle(pilot)
+
+
+async def burst(pilot, *keys):
+    """Keys that arrive in one read, as they do over a slow link. The pilot's own presses wait for each other."""
+    for key in keys:
+        pilot.app.post_message(events.Key(key, key_to_character(key)))
+    arrived = asyncio.Event()
+    pilot.app.call_later(arrived.set)
+    await arrived.wait()
+    await settle(pilot)
+
+
+async def until(pilot, text):
+    """For what is laid out between key presses. Gives the screen's text."""
+    async with asyncio.timeout(20):
+        while text not in screen_text(pilot.app):
+            await pilot.pause(0.02)
+    return screen_text(pilot.app)
 
 
 def screen_text(app):

@@ -7,7 +7,7 @@ from promptlog.sources import preview
 from promptlog_tui import keymap
 from promptlog_tui.app import make_app
 from promptlog_tui.panes import tabs
-from tests.support.browser import NARROW, after_keys, drive, press, screen_text, settle
+from tests.support.browser import NARROW, after_keys, drive, press, screen_text, settle, until
 from tests.support.corpus import REQUESTS, corpus, opencode_log
 from tests.support.reading import record, timeline_of
 from tests.support.traffic import HOSTILE, Agent, instructions, tool
@@ -179,7 +179,14 @@ def test_the_newest_request_shows_before_the_scan(log, monkeypatch):
 
 def test_a_long_text_is_laid_out_as_it_is_needed(log):
     Agent(log, system=["word " * 400_000 + "the end"]).user("Hi").send()
-    assert "the end" in after_keys(log, "ctrl+f", *typed("the end"))
+
+    async def script(pilot):
+        await press(pilot, "ctrl+f", *typed("the end"))
+        await until(pilot, "word the end")
+        await press(pilot, "g", "G")
+        await until(pilot, "word the end")
+
+    drive([log], script)
 
 
 @pytest.mark.parametrize("colour", [True, False])

@@ -1,0 +1,56 @@
+"""Where a text occurs in a document."""
+
+import re
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
+from promptlog_tui.render.outline import TITLE, Outline
+from promptlog_tui.render.wrap import STRIDE, showable
+
+Spot = tuple[int, int]
+"""A fold, and an offset in its body or TITLE."""
+
+
+def literal(text: str) -> re.Pattern[str] | None:
+    """Case counts only if `text` has a capital."""
+    return re.compile(re.escape(showable(text)), re.IGNORECASE if text.islower() else 0) if text else None
+
+
+class Matches:
+    """Shut folds are searched too. A title counts only when its body has no match."""
+
+    def __init__(self, outline: Outline, pattern: re.Pattern[str]) -> None:
+        self.outline, self.pattern = outline, pattern
+        self._folds, self._offsets = array("i"), array("i")  # A large body can have millions.
+
+    def __len__(self) -> int:
+        return len(self._folds)
+
+    def __getitem__(self, number: int) -> Spot:
+        return self._folds[number], self._offsets[number]
+
+    def collect(self) -> Iterator[None]:
+        """Yields between short stretches of work."""
+        for index, fold in enumerate(self.outline.folds):
+            text, known, start = self.outline.text(index), len(self), 0
+            while start < len(text):
+                end = resume = start + STRIDE
+                for match in self.pattern.finditer(text, start, end + len(self.pattern.pattern)):
+                    if match.start() < end:
+                        self._add(index, match.start())
+                        resume = max(end, match.end())
+                start = resume
+                yield
+            if len(self) == known and any(self.pattern.search(words) for words, _ in fold.title):
+                self._add(index, TITLE)
+
+    def nearest(self, spot: Spot, step: int, inclusive: bool) -> int:
+        """The number of the match after `spot` or before it, wrapping round."""
+        if step < 0:
+            return (bisect_left(self, spot) - 1) % len(self)
+        return (bisect_left if inclusive else bisect_right)(self, spot) % len(self)
+
+    def _add(self, index: int, offset: int) -> None:
+        self._folds.append(index)
+        self._offsets.append(offset)
