@@ -1,5 +1,6 @@
 """The base of every list and text view: rows, a cursor, keys and the mouse."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -18,6 +19,7 @@ from promptlog_tui.render.spans import Span, fit, marked, strip
 _Row = TypeVar("_Row")
 _CHUNK = 500
 _SLICE_SECONDS = 0.02
+_ROWS_PER_FREEZE = 50_000
 
 
 class Rows(ScrollView, can_focus=True):
@@ -165,6 +167,8 @@ class LazyRows(Rows, Generic[_Row]):
         """Lay out more rows, and say whether there were any."""
         known = len(self.rows)
         self.rows += islice(self._pending or (), count)
+        if len(self.rows) // _ROWS_PER_FREEZE > known // _ROWS_PER_FREEZE:
+            gc.freeze()  # Walking this many rows, the collector would hold up a key. They are freed without it.
         if len(self.rows) < known + count:
             self._pending = None
         elif not self._filling:

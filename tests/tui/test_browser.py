@@ -182,9 +182,9 @@ def test_a_long_text_is_laid_out_as_it_is_needed(log):
 
     async def script(pilot):
         await press(pilot, "ctrl+f", *typed("the end"))
-        await until(pilot, "word the end")
+        await until(pilot, "  the end")
         await press(pilot, "g", "G")
-        await until(pilot, "word the end")
+        await until(pilot, "  the end")
 
     drive([log], script)
 
