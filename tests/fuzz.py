@@ -133,7 +133,7 @@ def read_every_way(log):
     for explanation in explanations(log):
         for tab in tabs.TABS:
             outline = Outline(tabs.page_of(explanation, tabs.tab_folds(explanation, tab, tabs.Options())).folds, {})
-            [outline.spans(row, 80, None) for row in outline.rows(80)], outline.plain(range(len(outline.folds)))
+            [outline.spans(row, 80, None) for row in outline.rows(80, 24)], outline.plain(range(len(outline.folds)))
         if explanation.diff:
             columns = Columns(explanation.diff)
             [columns.spans(row, 80) for row in columns.rows(80)], [*map(difference_json, explanation.diff.differences)]

@@ -7,7 +7,8 @@ from promptlog.log import codec
 from promptlog.model import Json, Part
 from promptlog.present import units
 
-_BASE64 = re.compile(r'(?<=[",])[A-Za-z0-9+/]{1024}[A-Za-z0-9+/=]*+(?=")')
+# It opens with a literal, which is many times quicker to search for than a look-behind.
+_BASE64 = re.compile(r'("(?:data:[^",]{0,200},)?)([A-Za-z0-9+/]{1024}[A-Za-z0-9+/=]*+)(?=")')
 
 
 def media_label(part: Part) -> str:
@@ -26,7 +27,7 @@ def pretty(value: Json, sort: bool = False) -> str:
 
 
 def _elided(match: re.Match[str]) -> str:
-    return f"… {units.size(len(match[0]) * 3 // 4)} as base64, #{fingerprint(match[0])} …"
+    return f"{match[1]}… {units.size(len(match[2]) * 3 // 4)} as base64, #{fingerprint(match[2])} …"
 
 
 def pretty_text(text: str) -> str:
