@@ -17,6 +17,7 @@ from promptlog.protocols.shapes import string
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
+_HISTORIES = 4
 _PART_NAMES = {"call": "tool call", "result": "tool result", "reasoning": "reasoning"}
 
 
@@ -111,7 +112,7 @@ class Search:
         key = (request.session_id, prompt.view)
         known = common_start(self._previous.pop(key, ()), prompt.messages)
         self._previous[key] = prompt.messages
-        if len(self._previous) > 16:
+        if len(self._previous) > _HISTORIES:
             del self._previous[next(iter(self._previous))]
         return ((index, m) for index, m in enumerate(prompt.messages[known:], known) if self._is_new(m))
 

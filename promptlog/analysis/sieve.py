@@ -8,7 +8,7 @@ from promptlog.log.records import Record
 
 _BULK = re.compile(rb'"(?:system|messages|tools|body)":')
 _HEAD = 4096
-_REMEMBERED = 8
+_REMEMBERED_BYTES = 5 * 2**20
 _WORTH_REMEMBERING = range(32 * 2**10, 8 * 2**20)
 _STEP = 256
 # A hit is new too when the text beside it has changed.
@@ -35,7 +35,7 @@ class Sieve:
         key = (record.who.session_id, record.type, record.who.url)
         earlier, earlier_start = self._last.pop(key, (b"", 0))
         self._last[key] = (raw, start)
-        if len(self._last) > _REMEMBERED:
+        while len(self._last) > 2 and sum(len(kept) for kept, _ in self._last.values()) > _REMEMBERED_BYTES:
             del self._last[next(iter(self._last))]
         old = memoryview(earlier)[earlier_start:]
         most = min(len(old), len(raw) - start)

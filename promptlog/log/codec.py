@@ -14,8 +14,8 @@ TOO_DEEP = f"nested deeper than {MAX_DEPTH}"
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PAST_64_BITS = b"0" * 19
-_WINDOW = 2**20
-# In this little text, counting brackets is quicker than walking the value.
+_NOTABLE = frozenset((dict, list, float))
+# In this little text, looking at the bytes is quicker than walking the value.
 _FEW_BYTES = 4096
 
 
@@ -23,12 +23,14 @@ def decode(text: bytes | str) -> Json:
     """Parse JSON exactly, keeping half surrogate pairs and long integers."""
     raw = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
     try:
-        value = _decode_slowly(raw) if _has_long_number(raw) else orjson.loads(raw)
+        value = orjson.loads(raw)
     except orjson.JSONDecodeError:
-        value = _decode_slowly(raw)
-    if (len(raw) > _FEW_BYTES or raw.count(b"[") + raw.count(b"{") > MAX_DEPTH) and _too_deep(value):
-        raise BadJson(TOO_DEEP)
-    return value
+        _inspect(value := _decode_slowly(raw))
+        return value
+    short = len(raw) <= _FEW_BYTES and raw.count(b"[") + raw.count(b"{") <= MAX_DEPTH
+    if short and _PAST_64_BITS not in raw.translate(_DIGITS_AS_ZERO):
+        return value
+    return _decode_slowly(raw) if _inspect(value) else value
 
 
 def decode_or_none(text: bytes | str) -> Json:
@@ -69,13 +71,6 @@ def to_bytes(text: str) -> bytes:
         return well_formed(text).encode()
 
 
-def _has_long_number(raw: bytes) -> bool:
-    for at in range(0, len(raw), _WINDOW):
-        if _PAST_64_BITS in raw[at : at + _WINDOW + 19].translate(_DIGITS_AS_ZERO):
-            return True
-    return False
-
-
 def _decode_slowly(raw: bytes) -> Json:
     try:
         return json.loads(raw.decode("utf-8", "surrogatepass"))
@@ -90,15 +85,19 @@ def _decode_slowly(raw: bytes) -> Json:
         raise BadJson("holds a number with thousands of digits") from None
 
 
-def _too_deep(value: Json) -> bool:
-    level = [value] if type(value) in (dict, list) else []
-    for _ in range(MAX_DEPTH):
-        if not level:
-            return False
-        level = [
+def _inspect(value: Json) -> bool:
+    """Whether it holds a float that may be a long integer, which orjson rounds. Raises BadJson if it is too deep."""
+    level: list[Json] = [[value]]
+    rounded = False
+    for _ in range(MAX_DEPTH + 1):
+        found = [
             child
             for node in level
             for child in (node.values() if type(node) is dict else node)
-            if type(child) is dict or type(child) is list
+            if type(child) in _NOTABLE
         ]
-    return bool(level)
+        level = [child for child in found if type(child) is not float]
+        rounded = rounded or (len(level) < len(found) and any(type(x) is float and abs(x) >= 2**63 for x in found))
+        if not level:
+            return rounded
+    raise BadJson(TOO_DEEP)

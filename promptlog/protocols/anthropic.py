@@ -46,13 +46,16 @@ def _tool(item: Object) -> Tool:
     return Tool(name, string(item.get("description")), item.get("input_schema"), server, item)
 
 
+_tools = shapes.each_distinct_once(lambda items: map(_tool, objects(items)))
+
+
 def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     return Prompt(
         "sent",
         "anthropic",
         shapes.blocks_of(body.get("system"), _part),
         tuple(history),
-        tuple(map(_tool, objects(body.get("tools")))),
+        _tools(body.get("tools")),
         shapes.model_in(url) | shapes.without(body, "system", "messages", "tools"),
         wire={"system": shapes.only(body, "system"), "tools": shapes.only(body, "tools")},
     )

@@ -49,6 +49,9 @@ def _tool(item: Object) -> Tool:
     )
 
 
+_tools = shapes.each_distinct_once(lambda items: map(_tool, objects(items)))
+
+
 def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     config = obj(body.get("toolConfig"))
     params = shapes.model_in(url) | shapes.without(body, "system", "messages", "toolConfig")
@@ -60,7 +63,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         "bedrock",
         shapes.blocks_of(body.get("system"), _part),
         tuple(history),
-        tuple(_tool(item) for item in objects(config.get("tools")) if "cachePoint" not in item),
+        _tools([item for item in objects(config.get("tools")) if "cachePoint" not in item]),
         params,
         wire={"system": shapes.only(body, "system"), "tools": tools},
     )

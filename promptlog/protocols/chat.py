@@ -63,6 +63,9 @@ def _tool(item: Object) -> Tool:
     return Tool(name, string(spec.get("description")), spec.get("parameters"), raw=item)
 
 
+_tools = shapes.each_distinct_once(lambda items: map(_tool, objects(items)))
+
+
 def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     system, messages = shapes.split_system(history)
     return Prompt(
@@ -70,7 +73,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         "chat",
         shapes.as_blocks(system),
         messages,
-        tuple(map(_tool, objects(body.get("tools")) + objects(body.get("functions")))),
+        _tools([*seq(body.get("tools")), *seq(body.get("functions"))]),
         shapes.model_in(url) | shapes.without(body, "messages", "tools", "functions"),
         wire={"system": [message.raw for message in system], "tools": shapes.only(body, "tools", "functions")},
     )

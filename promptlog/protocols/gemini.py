@@ -50,6 +50,7 @@ def _message(item: Object) -> Message:
     return Message("assistant" if role == "model" else role, shapes.parts_of(item.get("parts"), _part), item)
 
 
+@shapes.each_distinct_once
 def _tools(groups: Json) -> Iterator[Tool]:
     for group in objects(groups):
         for key, value in group.items():
@@ -70,7 +71,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
         "gemini",
         shapes.blocks_of(system.get("parts") if isinstance(system, dict) else system, _part),
         tuple(history),
-        tuple(_tools(body.get("tools"))),
+        _tools(body.get("tools")),
         shapes.model_in(url) | shapes.without(body, "contents", "tools", *_SYSTEM),
         "cachedContent" if fields.get("cachedContent") else "",
         {"system": shapes.only(body, *_SYSTEM), "tools": shapes.only(body, "tools")},

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import unquote
 
-from promptlog.log.codec import encode
-from promptlog.model import Block, Json, Message, Part, Prompt, Reply
+from promptlog.log.codec import decode, encode
+from promptlog.model import Block, Json, Message, Part, Prompt, Reply, Tool
 from promptlog.model.reply import is_amount
 
 Object = dict[str, Json]
@@ -107,6 +108,16 @@ def result(
 
 def blocks_of(content: Json, read: Callable[[Object], Part | None]) -> tuple[Block, ...]:
     return tuple(Block(part.text, item) for item in seq(content) for part in parts_of([item], read))
+
+
+def each_distinct_once(read: Callable[[Json], Iterable[Tool]]) -> Callable[[Json], tuple[Tool, ...]]:
+    """For a reader of tool lists: request after request offers the same hundreds of tools."""
+
+    @lru_cache(maxsize=4)
+    def cached(spelled: str) -> tuple[Tool, ...]:
+        return tuple(read(decode(spelled)))
+
+    return lambda items: cached(encode(items))
 
 
 def split_system(history: Sequence[Message]) -> tuple[tuple[Message, ...], tuple[Message, ...]]:

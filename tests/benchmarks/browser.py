@@ -92,13 +92,13 @@ def report(name, times, target):
 
 
 def main():
-    log, profile, _ = benchmark_log(__doc__)
+    log, options, _ = benchmark_log(__doc__)
     timeline = open_timeline([log])
     timeline.refresh()
     command = (PROMPTLOG, "tui", str(log))
     empty = min(start("ready", sys.executable, "-c", EMPTY_APP) for _ in range(5))
     ours = min(start("benchmark agent", *command) for _ in range(5))
-    target, met = ("3 s", ours <= 3000) if profile == "image" else ("2×", ours <= 2 * empty)
+    target, met = ("3 s", ours <= 3000) if options.profile == "image" else ("2×", ours <= 2 * empty)
     print(
         f"newest request on screen {ours:.0f} ms, empty app {empty:.0f} ms: {ours / empty:.2f}×"
         f"  target {target}: {verdict(met)}"

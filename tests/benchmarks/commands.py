@@ -32,7 +32,7 @@ JOBS = [
     ("requests --session SESSION", "select(.sessionID == $session) | [.at, .type, .kind]", "", 5),
     ("requests --since 2026-09-25T09Z --until 2026-09-25T10Z", 'select(.at[11:13] == "09") | [.at, .kind]', "", 5),
     ("show --part system", f"{CONTEXT} | .system", " | tail -1", 5),
-    ("diff --part system", f"{CONTEXT} | .system", " | tail -2 | uniq", 5),
+    ("diff --part system --session SESSION", f"{CONTEXT} | .system", " | tail -2 | uniq", 5),
     ("skill --assembled", f"{CONTEXT} | .system", " | tail -1 | grep -o '<id>[^<]*'", 5),
     ("show --part body", f"{HTTP} | .body", f" | tail -1 | {JQ} fromjson", 5),
 ]
@@ -59,13 +59,15 @@ def check(command, output, answers):
 
 
 def main():
-    log, profile, answers = benchmark_log(__doc__)
+    log, options, answers = benchmark_log(__doc__)
     files = [f"{log}.1", str(log)]
     values = {"NEEDLE": answers["needle"], "SESSION": answers["needleSession"]}
     jq = shlex.join([JQ, "-c", "--arg", "needle", values["NEEDLE"], "--arg", "session", values["SESSION"]])
 
+    runs = 1 if options.no_peers else 3
+
     def ours(command):
-        seconds, output = timed([PROMPTLOG, *(values.get(word, word) for word in command.split()), "--log", log])
+        seconds, output = timed([PROMPTLOG, *(values.get(word, word) for word in command.split()), "--log", log], runs)
         check(command, output, answers)
         return seconds
 
@@ -76,14 +78,20 @@ def main():
             f"  target {target}×: {verdict(ratio >= target)}"
         )
 
-    for command, program, rest, target in JOBS:
+    for command, program, rest, target in () if options.no_peers else JOBS:
         seconds = ours(command)
         theirs = timed(f"{jq} {shlex.join([program, *files])}{rest}", runs=1)[0]
-        report(command, seconds, "jq", theirs, 2 if profile == "small" and command.startswith("sessions") else target)
+        report(
+            command,
+            seconds,
+            "jq",
+            theirs,
+            2 if options.profile == "small" and command.startswith("sessions") else target,
+        )
         if command.startswith("sessions"):
-            largest = 2**26 if profile == "image" else 2**24
+            largest = 2**26 if options.profile == "image" else 2**24
             report(command, seconds, "DuckDB", timed([sys.executable, "-c", DUCKDB % largest, *files])[0], 2)
-    for command in WITHOUT_A_PEER:
+    for command in [job[0] for job in JOBS if options.no_peers] + WITHOUT_A_PEER:
         print(f"{command[:34]:<35}{ours(command):6.2f} s")
     seconds = timed([PROMPTLOG, "--help"])[0]
     print(f"{'--help':<35}{seconds:6.2f} s  target 0.1 s: {verdict(seconds <= 0.1)}")

@@ -15,18 +15,23 @@ PROMPTLOG = str(Path(sys.executable).with_name("promptlog"))
 
 
 def benchmark_log(description):
-    """The log that the command line asks for, written on first use; its profile; and its right answers."""
+    """The log that the command line asks for, written on first use; the options; and its right answers."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--profile", choices=PROFILES, default="agent")
     parser.add_argument("--mib", type=float, default=256, help="size of each of the two files")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--no-peers", action="store_true", help="time only promptlog's own commands")
     args = parser.parse_args()
     folder = Path(tempfile.gettempdir(), "promptlog-benchmark", f"{args.profile}-{args.mib:g}-{args.seed}")
     if not (folder / "answers.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         answers = write_log(folder, Agent(PROFILES[args.profile], args.seed), int(args.mib * 2**20), False)
         (folder / "answers.json").write_text(dump(answers), "utf-8")
-    return folder / "prompts.ndjson", args.profile, json.loads((folder / "answers.json").read_text("utf-8"))
+    for path in folder.glob("prompts*"):  # Into the page cache.
+        with path.open("rb", buffering=0) as file:
+            while file.read(2**20):
+                pass
+    return folder / "prompts.ndjson", args, json.loads((folder / "answers.json").read_text("utf-8"))
 
 
 def timed(command, runs=3):
