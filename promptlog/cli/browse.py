@@ -1,3 +1,4 @@
+import ctypes
 import gc
 import sys
 from pathlib import Path
@@ -6,6 +7,8 @@ import click
 
 from promptlog.cli.options import log_options
 from promptlog.errors import PromptlogError
+
+_M_ARENA_MAX = -8
 
 
 @click.command()
@@ -23,5 +26,7 @@ def tui(paths: tuple[Path, ...], history: bool, logs: list[Path]) -> None:
     gc.freeze()
     gc.enable()
     sys.setswitchinterval(0.001)  # Keys must not wait behind a scan or a search.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)  # Else glibc keeps the most that each worker thread ever held, apart from the others.
     app.run()
     raise click.exceptions.Exit(app.return_code or 0)

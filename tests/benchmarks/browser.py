@@ -54,7 +54,7 @@ class Terminal:
     def wait_for(self, text):
         seen = b""
         while text.encode() not in seen:
-            if not select.select([self.fd], [], [], 60)[0]:
+            if time.perf_counter() - self.since > 60 or not select.select([self.fd], [], [], 60)[0]:
                 raise SystemExit(f"{text!r} never appeared")
             seen = seen[-200:] + os.read(self.fd, 2**16)
         return (time.perf_counter() - self.since) * 1000
@@ -133,7 +133,7 @@ def main():
         terminal.rest(1)
         report("diff across sessions", [diff(terminal) for _ in range(10)], 150)
         terminal.press("/", "Search the whole log")
-        terminal.press("import\r", "Searching")
+        terminal.press("import\r", " hit")
         report(
             "a key during a search",
             [terminal.press("\x12", word, rest=False) for word in ["regex", "literal"] * 5],

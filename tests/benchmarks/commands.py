@@ -64,9 +64,7 @@ def main():
     values = {"NEEDLE": answers["needle"], "SESSION": answers["needleSession"]}
     jq = shlex.join([JQ, "-c", "--arg", "needle", values["NEEDLE"], "--arg", "session", values["SESSION"]])
 
-    runs = 1 if options.no_peers else 3
-
-    def ours(command):
+    def ours(command, runs=1 if options.no_peers else 3):
         seconds, output = timed([PROMPTLOG, *(values.get(word, word) for word in command.split()), "--log", log], runs)
         check(command, output, answers)
         return seconds
@@ -78,8 +76,8 @@ def main():
             f"  target {target}×: {verdict(ratio >= target)}"
         )
 
-    for command, program, rest, target in () if options.no_peers else JOBS:
-        seconds = ours(command)
+    for command, program, rest, target in JOBS[:1] if options.no_peers else JOBS:
+        seconds = ours(command, 3)
         theirs = timed(f"{jq} {shlex.join([program, *files])}{rest}", runs=1)[0]
         report(
             command,
@@ -91,7 +89,7 @@ def main():
         if command.startswith("sessions"):
             largest = 2**26 if options.profile == "image" else 2**24
             report(command, seconds, "DuckDB", timed([sys.executable, "-c", DUCKDB % largest, *files])[0], 2)
-    for command in [job[0] for job in JOBS if options.no_peers] + WITHOUT_A_PEER:
+    for command in [job[0] for job in JOBS[1:] if options.no_peers] + WITHOUT_A_PEER:
         print(f"{command[:34]:<35}{ours(command):6.2f} s")
     seconds = timed([PROMPTLOG, "--help"])[0]
     print(f"{'--help':<35}{seconds:6.2f} s  target 0.1 s: {verdict(seconds <= 0.1)}")

@@ -20,7 +20,7 @@ def benchmark_log(description):
     parser.add_argument("--profile", choices=PROFILES, default="agent")
     parser.add_argument("--mib", type=float, default=256, help="size of each of the two files")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--no-peers", action="store_true", help="time only promptlog's own commands")
+    parser.add_argument("--no-peers", action="store_true", help="run the peers beside `sessions` only")
     args = parser.parse_args()
     folder = Path(tempfile.gettempdir(), "promptlog-benchmark", f"{args.profile}-{args.mib:g}-{args.seed}")
     if not (folder / "answers.json").exists():
