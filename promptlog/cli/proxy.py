@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import signal
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -96,6 +97,7 @@ def _new_proxy(file: Path | None, directory: Path | None) -> "Proxy":
     from promptlog.recording.logger import Logger
     from promptlog.recording.proxy.server import Proxy
 
+    sys.setswitchinterval(0.0001)  # A request must not wait for the thread that logs the one before it.
     return Proxy(Logger(file, settings=load_settings()), str(directory or Path.cwd()))
 
 

@@ -24,8 +24,11 @@ def sessions(logs: list[Path], selection: Selection, as_json: bool) -> None:
     """
     timeline = read_logs(logs)
     chosen: dict[str, list[Request]] = {}
-    for request in selection.of(timeline):
-        chosen.setdefault(request.first.who.session_id, []).append(request)
+    if selection == Selection():
+        chosen = {key: session.requests for key, session in timeline.sessions.items()}
+    else:
+        for request in selection.of(timeline):
+            chosen.setdefault(request.session_id, []).append(request)
     listed = [(session, depth, chosen[session.id]) for session, depth in timeline.tree() if session.id in chosen]
     if as_json:
         print_json([_json(session, requests) for session, _, requests in listed])

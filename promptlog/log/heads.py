@@ -10,7 +10,7 @@ from promptlog.log.lines import SHORT, read_at
 from promptlog.model import Json
 
 _HEAD = 2048
-_BULK = {"system", "messages", "tools", "body"}
+_BULK = re.compile(rb', ?"(?:system|messages|tools|body)":')
 _LEADING = ["at", "type", "kind", "sessionID"]
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 
@@ -28,16 +28,14 @@ def small_fields(file: BinaryIO, offset: int, size: int) -> dict[str, Json] | No
 
 
 def _leading_fields(head: bytes) -> dict[str, Json] | None:
-    builder = ijson.ObjectBuilder()
+    """A bulk key inside a small field leaves the head unbalanced, which the parser refuses."""
+    if not (bulk := _BULK.search(head)):
+        return None
     try:
-        # Without use_float, a very long integer crashes the C parser. The small buffer stops it early.
-        for prefix, event, value in ijson.parse(head, use_float=True, buf_size=256):
-            if event == "map_key" and not prefix and value in _BULK:
-                return dict(builder.value)
-            builder.event(event, value)
+        # Without use_float, a very long integer crashes the C parser.
+        return dict(ijson.kvitems(head[: bulk.start()] + b"}", "", use_float=True))
     except (ijson.JSONError, ValueError):
-        pass
-    return None
+        return None
 
 
 def _ends_with_tools(tail: bytes) -> bool:

@@ -67,11 +67,13 @@ class Session:
     def opening(self) -> str:
         """The start of the first thing that the user said."""
         if not self._opening:
-            loop = (request for request in self.requests if request.kind != "title")
-            for request in islice(loop, 3):
-                with suppress(PromptlogError):
-                    self._opening = _first_said(_messages(request))[: 4 * _TITLE_CHARS]
-                    break
+            for request in self.requests[:6]:
+                try:
+                    if request.kind != "title":
+                        self._opening = _first_said(_messages(request))[: 4 * _TITLE_CHARS]
+                        break
+                except PromptlogError:
+                    continue
         return self._opening or ""
 
 
