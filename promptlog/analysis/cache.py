@@ -1,7 +1,7 @@
 """Where a request stops being a continuation of its predecessor, in the order in which its provider caches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptlog.analysis.align import common_start
 from promptlog.analysis.changes import is_bookkeeping, section_name
@@ -9,7 +9,7 @@ from promptlog.analysis.context import text_chars, tool_chars
 from promptlog.analysis.diff import Diff, SectionName
 from promptlog.analysis.statements import is_compacted
 from promptlog.log.codec import encode
-from promptlog.model import Block, Json, Part, Place, Prompt, Tool
+from promptlog.model import Block, Json, Message, Part, Place, Prompt, Tool
 from promptlog.protocols.markers import unmarked
 from promptlog.protocols.shapes import obj
 
@@ -138,12 +138,24 @@ def _joined(blocks: list[Block]) -> str:
     return "\n".join(block.text for block in blocks)
 
 
+def _bare_ids(message: Message) -> Message:
+    """OpenClaw takes the punctuation out of call ids as it sends them, and from its history only in the next turn."""
+    parts = (replace(part, call_id="".join(filter(str.isalnum, part.call_id))) for part in message.parts)
+    return Message(message.role, tuple(parts))
+
+
 def _messages(diff: Diff, ahead: int) -> Break | None:
     old, new = diff.a.messages, diff.b.messages
     index = common_start(old, new)
-    if index == min(len(old), len(new)) or diff.a.view != diff.b.view:
+    shorter = min(len(old), len(new))
+    while diff.b.view == "assembled" and index < shorter and _bare_ids(old[index]) == _bare_ids(new[index]):
+        index += 1
+    if index == shorter or diff.a.view != diff.b.view:
         return None
     was, now = old[index], new[index]
+    # OpenClaw keeps a note on its runtime at the end of the history, so what is appended goes ahead of that.
+    if index == len(old) - 1 and was.role == "user" and now.role == "assistant" and was == new[-1]:
+        return None
     number = common_start(was.parts, now.parts) if was.role == now.role else 0
     part_a, part_b = (m.parts[number] if number < len(m.parts) else Part("other") for m in (was, now))
     grew = number == len(was.parts) or (

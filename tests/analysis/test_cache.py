@@ -58,6 +58,19 @@ def test_settings_and_deferred_tools_outside_the_prefix_break_nothing(log):
     assert (explanation.cache_break, explanation.diff.sections) == (None, ["params", "tools"])
 
 
+def test_a_note_that_stays_last_and_call_ids_respelled_before_sending_break_nothing(log):
+    agent = Agent(log).user("Hi").user("Runtime note").send(records=["assembled"])
+    note = agent.messages.pop()
+    agent.call("read", "text").messages.append(note)
+    agent.send(records=["assembled"])
+    for message in agent.messages[1:3]:
+        message["content"][0]["id"] = "call1"
+    agent.send(records=["assembled"])
+    agent.messages[2]["content"][0]["result"]["value"] = "cleared"
+    agent.send(records=["assembled"])
+    assert [e.cache_break and e.cache_break.place.index for e in explanations(log)] == [None, None, None, 2]
+
+
 def test_tokens_and_cost_lost(log):
     agent = Agent(log).user("Hi").send(usage=Usage(100_000, 1, 0, 100_000))
     agent.tools.append(tool("new"))
