@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from promptlog.analysis.cache import Break, first_break
 from promptlog.analysis.changes import Change, changes_in
-from promptlog.analysis.context import Context, called_tools, context_of
+from promptlog.analysis.context import Context, called_tools, context_of, tokens_per_char
 from promptlog.analysis.cost import Pricer
 from promptlog.analysis.diff import Diff, comparable, compare
 from promptlog.analysis.lowering import Mismatch, mismatches
@@ -109,6 +109,10 @@ class Explanation:
                 if reply := request.reply:
                     names.update(call.name for call in reply.calls)
         return names
+
+    @property
+    def tokens_per_char(self) -> float:
+        return tokens_per_char(self.prompt, self.request.usage)
 
     @cached_property
     def context(self) -> Context:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from promptlog.analysis.statements import statements_at
+from promptlog.analysis.statements import unwrapped
 from promptlog.log import codec
 from promptlog.model import Part, Place, Prompt
 from promptlog.protocols import RAW
@@ -49,13 +49,11 @@ def _pieces(prompt: Prompt) -> Iterator[_Piece]:
     yield from ((Place("system", index), block.text) for index, block in enumerate(prompt.system))
     yield from ((Place("tools", index), f"tool {tool.name}") for index, tool in enumerate(prompt.tools))
     for place, message, part in prompt.parts():
-        if part.kind == "text" and part.text.endswith("</system-update>"):
-            updates = list(statements_at(message, place.index, place.part, prompt))
-            yield place, part.text[: updates[0].place.offset] if updates else part.text
-            yield from ((place, update.text) for update in updates)
+        if part.kind == "text":
+            yield from ((place, text) for text in unwrapped(message, place.index, place.part, prompt))
         elif part.kind == "call":
             yield place, f"call {part.name} {part.text}"
-        elif part.kind in ("text", "result") and not part.server:
+        elif part.kind == "result" and not part.server:
             yield place, part.text
         yield from ((place, _media(item)) for item in part.media or (part,) if item.kind == "media")
 

@@ -9,7 +9,7 @@ from promptlog.analysis.changes import section_name
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.sieve import Sieve
-from promptlog.analysis.statements import statements_at
+from promptlog.analysis.statements import unwrapped
 from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
 from promptlog.model import Message, Part, Place, Prompt, View
@@ -35,6 +35,11 @@ class Hit:
     @property
     def snippet(self) -> str:
         return self.before + self.match + self.after
+
+    @property
+    def view_note(self) -> str:
+        """Marks a hit that is in the assembled record of a request whose body lacks it."""
+        return " (assembled)" if self.view == "assembled" and self.request.http else ""
 
 
 class Search:
@@ -102,10 +107,7 @@ class Search:
         for index, message in self._added(request, prompt):
             for number, part in enumerate(message.parts):
                 where = f"message {index + 1}: {_PART_NAMES.get(part.kind, message.role)}"
-                place, text = Place("messages", index, number), part.text
-                if text.endswith("</system-update>"):
-                    updates = list(statements_at(message, index, number, prompt))
-                    text = "\n".join([text[: updates[0].place.offset], *(s.text for s in updates)]) if updates else text
+                place, text = Place("messages", index, number), "\n".join(unwrapped(message, index, number, prompt))
                 yield from self._part(request, view, place, where, part, text)
 
     def _added(self, request: Request, prompt: Prompt) -> Iterator[tuple[int, Message]]:

@@ -57,6 +57,13 @@ def statements_at(message: Message, index: int, number: int, prompt: Prompt) -> 
             yield Statement(Place("messages", index, number, start), text, end - start)
 
 
+def unwrapped(message: Message, index: int, number: int, prompt: Prompt) -> list[str]:
+    """A part's text, and after it each update that a protocol wrapped and escaped at its end, as the agent wrote it."""
+    text = message.parts[number].text
+    updates = list(statements_at(message, index, number, prompt)) if text.endswith("</system-update>") else []
+    return [text[: updates[0].place.offset], *(update.text for update in updates)] if updates else [text]
+
+
 def _is_typed(message: Message, index: int, number: int, prompt: Prompt) -> bool:
     """A user's words end their turn, so a message that another user message follows may be the agent's."""
     ends_turn = all(following.role != "user" for following in prompt.messages[index + 1 : index + 2])

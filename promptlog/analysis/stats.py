@@ -9,6 +9,7 @@ from promptlog import protocols
 from promptlog.analysis.cost import Pricer
 from promptlog.errors import PromptlogError
 from promptlog.log.codec import encode
+from promptlog.log.records import written_kind
 from promptlog.model import Json, Prompt
 from promptlog.protocols.shapes import obj
 from promptlog.sources.request import Request
@@ -66,8 +67,7 @@ def _reasoning(request: Request) -> str:
 
 
 def _types(request: Request) -> Mapping[str, int]:
-    wire_kind = "primary" if request.kind == "context" else request.kind
-    return {f"{r.type} {request.kind if r.type == 'assembled' else wire_kind}": 1 for r in request.records}
+    return {f"{r.type} {written_kind(r.type, request.kind)}": 1 for r in request.records}
 
 
 def _roles(request: Request) -> Mapping[str, int]:

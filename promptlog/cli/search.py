@@ -72,7 +72,7 @@ def _json(hit: Hit) -> dict[str, Json]:
 
 
 def _line(hit: Hit) -> str:
-    where = one_line(hit.where) + " (assembled)" * (hit.view == "assembled" and hit.request.http is not None)
+    where = one_line(hit.where) + hit.view_note
     snippet = paint(hit.before.lstrip(), "") + paint(hit.match.replace("\n", "↵"), "warn") + paint(hit.after, "")
     cells = (paint(hit.request.ref, "accent"), one_line(hit.request.session_id[-8:]), paint(where, "dim"), snippet)
     return "  ".join(cells) + "\n"

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from promptlog.analysis.context import tokens_per_char
 from promptlog.analysis.explain import Explanation
 from promptlog.cli.options import assembled_option, json_option, log_options, pick, pricer, read_logs, session_option
 from promptlog.cli.output import notice, print_folds, print_json
@@ -61,10 +60,6 @@ def show(ref: str, part: str | None, view: View | None, session: str | None, log
             print_folds([line(), heading(f"━━ {name.capitalize()} ━━"), *folds(explanation)])
 
 
-def _rate(explanation: Explanation) -> float:
-    return tokens_per_char(explanation.prompt, explanation.request.usage)
-
-
 def _response(explanation: Explanation) -> list[Fold]:
     folds = response_folds(explanation.request, explanation.pricer)
     understood = any(fold.key == "reply" for fold in folds) or explanation.request.error
@@ -73,9 +68,9 @@ def _response(explanation: Explanation) -> list[Fold]:
 
 _PARTS: dict[str, Callable[[Explanation], list[Fold]]] = {
     "params": lambda e: layout.param_folds(e.prompt),
-    "system": lambda e: layout.system_folds(e.prompt, _rate(e)),
-    "tools": lambda e: layout.tool_folds(e.prompt, _rate(e), e.called),
-    "messages": lambda e: layout.message_folds(e.prompt, _rate(e), e.new_messages),
+    "system": lambda e: layout.system_folds(e.prompt, e.tokens_per_char),
+    "tools": lambda e: layout.tool_folds(e.prompt, e.tokens_per_char, e.called),
+    "messages": lambda e: layout.message_folds(e.prompt, e.tokens_per_char, e.new_messages),
     "response": _response,
 }
 

@@ -87,6 +87,13 @@ class Record:
 _identity = attrgetter("type", "at", "who.session_id", "who.kind", "request_id")
 
 
+def written_kind(record_type: str, kind: str) -> str:
+    """The log calls the agent's loop `context` in an `assembled` record, and `primary` in the others."""
+    if kind in ("context", "primary"):
+        return "context" if record_type == "assembled" else "primary"
+    return kind
+
+
 def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -> Record | None:
     """None for a record of a type that we do not know. Raises BadJson for what is no record at all."""
     try:

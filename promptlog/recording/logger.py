@@ -10,6 +10,7 @@ from typing import Literal, NotRequired, TypedDict, Unpack
 
 from promptlog.errors import SettingsError
 from promptlog.log import codec, times
+from promptlog.log.records import written_kind
 from promptlog.log.settings import Settings, load_settings
 from promptlog.log.writer import Writer
 from promptlog.model import Json, Usage
@@ -60,7 +61,6 @@ class Logger:
         settings: Settings | None = None,
     ) -> None:
         self.notices = Notices()
-        self.dropped = 0
         self.followers: list[Callable[[dict[str, Json]], None]] = []
         """Each is given every record that was written, and must not raise."""
         try:
@@ -142,7 +142,6 @@ class Logger:
                 raise ValueError(f"it is longer than {codec.MAX_BYTES // 2**20} MiB")
             self._writer.append(line)
         except Exception as error:
-            self.dropped += 1
             self.notices.say(f"dropped a record for {self.settings.file}: {cause_of(error)}")
             return False
         for follower in self.followers:
@@ -191,15 +190,13 @@ def _small_fields(record_type: str, about: About) -> dict[str, Json]:
     if unknown := about.keys() - About.__annotations__.keys():
         raise TypeError(f"unknown argument {min(unknown)}")
     kind, model, at = about.get("kind") or "context", about.get("model"), about.get("at")
-    if kind in ("context", "primary"):
-        kind = "context" if record_type == "assembled" else "primary"
     if isinstance(model, str):
         provider, slash, name = model.partition("/")
         model = {"providerID": provider, "id": name} if slash else {"id": model}
     fields = {
         "at": (times.normalise(at) or times.stamp()) if isinstance(at, str) else times.stamp(at),
         "type": record_type,
-        "kind": kind,
+        "kind": written_kind(record_type, kind),
         "sessionID": str(about["session_id"]),
         "agent": about.get("agent"),
         "model": {"providerID": "unknown", "id": "unknown", **(model or {})},

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from promptlog import protocols
 from promptlog.log import codec
-from promptlog.log.records import Record
+from promptlog.log.records import Record, written_kind
 from promptlog.log.scanner import LogFile
 from promptlog.model import Json
 from promptlog.protocols.credentials import mask_body, mask_url
@@ -72,7 +72,7 @@ class ExchangeFile(LogFile):
 
 def _about(kind: str, identity: Identity, model: Object, directory: str) -> Object:
     return {
-        "kind": "primary" if kind == "context" else kind,
+        "kind": written_kind("http", kind),
         "sessionID": identity.session_id,
         "agent": identity.agent,
         "model": model,

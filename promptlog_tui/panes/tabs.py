@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from promptlog.analysis.context import tokens_per_char
 from promptlog.analysis.explain import Explanation
 from promptlog.analysis.skill_history import SkillStory, stories
 from promptlog.analysis.skills import listed_skills
@@ -35,10 +34,6 @@ class Options:
     """Offered what a slow tab has so far. It may raise to stop the work."""
 
 
-def _rate(explanation: Explanation) -> float:
-    return tokens_per_char(explanation.prompt, explanation.request.usage)
-
-
 def _skills(explanation: Explanation, options: Options) -> list[Fold]:
     def tell(so_far: Callable[[], list[SkillStory]], share: float) -> None:
         options.meanwhile(
@@ -57,9 +52,9 @@ def _explain(explanation: Explanation, options: Options) -> list[Fold]:
 
 
 TABS: dict[str, Callable[[Explanation, Options], list[Fold]]] = {
-    "System": lambda e, _: layout.system_folds(e.prompt, _rate(e)),
-    "Messages": lambda e, _: layout.message_folds(e.prompt, _rate(e), e.new_messages),
-    "Tools": lambda e, _: layout.tool_folds(e.prompt, _rate(e), e.called),
+    "System": lambda e, _: layout.system_folds(e.prompt, e.tokens_per_char),
+    "Messages": lambda e, _: layout.message_folds(e.prompt, e.tokens_per_char, e.new_messages),
+    "Tools": lambda e, _: layout.tool_folds(e.prompt, e.tokens_per_char, e.called),
     "Raw": lambda e, options: raw_folds(e.request, e.view, options.exact),
     "Skills": _skills,
     "Response": lambda e, _: response_folds(e.request, e.pricer),

@@ -55,7 +55,7 @@ class HitList(Rows):
     def spans(self, index: int, width: int) -> Sequence[Span]:
         hit = self._searched.hits[index]
         session = self._browsing.timeline.sessions.get(hit.request.session_id)
-        where = hit.where + " (assembled)" * (hit.view == "assembled" and hit.request.http is not None)
+        where = hit.where + hit.view_note
         before = hit.before.lstrip()
         before = before if len(before) <= width // 6 else "…" + before[-(width // 6) :]
         place = [*fit([(session.title if session else "", "")], width // 6), (f" #{hit.request.number:<4}", "dim")]

@@ -1,14 +1,15 @@
 """A company's HTTPS proxy, as a mock. Every tunnel ends at a mock provider that has a certificate for the host."""
 
 import ssl
-import threading
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import trustme
 
+from tests.support.serving import InBackground
 
-class Gateway(ThreadingTCPServer):
+
+class Gateway(InBackground, ThreadingTCPServer):
     """`env` points a program at it and makes it trust its certificates; `pages` answers a GET, by its path."""
 
     daemon_threads = True
@@ -23,14 +24,6 @@ class Gateway(ThreadingTCPServer):
             "HTTPS_PROXY": f"http://127.0.0.1:{listener.getsockname()[1]}",
             **dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(folder / "ca.pem")),
         }
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Tunnel(BaseRequestHandler):

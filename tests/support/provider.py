@@ -24,6 +24,7 @@ from websockets.server import ServerProtocol
 
 from tests.support import replies
 from tests.support.replies import Step, call
+from tests.support.serving import InBackground
 
 __all__ = ["Provider", "Received", "Scripts", "Step", "call"]
 
@@ -75,7 +76,7 @@ class Scripts:
         return Step("OK.")
 
 
-class Provider(ThreadingHTTPServer):
+class Provider(InBackground, ThreadingHTTPServer):
     """`listener` is a listening socket to serve, such as `Sandbox.listen()`; the default is a free loopback port."""
 
     def __init__(self, scripts=None, listener=None):
@@ -88,14 +89,6 @@ class Provider(ThreadingHTTPServer):
         self.decide = scripts if callable(scripts) else Scripts(scripts or {})
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def answer(self, request):
         """The step for a request, its whole reply, and its events."""
