@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
+from promptlog.analysis.agents import DIALECTS
 from promptlog.analysis.align import common_start
 from promptlog.analysis.changes import is_bookkeeping, section_name
 from promptlog.analysis.context import text_chars, tool_chars
 from promptlog.analysis.diff import Diff, SectionName
 from promptlog.analysis.statements import is_compacted
 from promptlog.log.codec import encode
-from promptlog.model import Block, Json, Message, Part, Place, Prompt, Tool
+from promptlog.model import Block, Json, Part, Place, Prompt, Tool
 from promptlog.protocols.markers import unmarked
 from promptlog.protocols.shapes import obj
 
@@ -37,28 +39,34 @@ class Break:
 
 def first_break(diff: Diff) -> Break | None:
     """None for a plain append, a shorter history, or a moved cache marker."""
-    a, b = diff.a, diff.b
-    if a.is_delta or b.is_delta:  # A delta repeats nothing, so it can break nothing.
-        return _params(diff, ("model",), 0)
-    tools = sum(map(tool_chars, _cached_tools(a)))
-    system = sum(len(block.text) for block in a.system)
-    steps: list[Callable[[], Break | None]] = [
-        lambda: _params(diff, ("model", "providerID", "cachedContent", "prompt"), 0),
-        lambda: _tools(diff, system if b.protocol == "gemini" else 0),
-        lambda: _params(diff, ("speed",), tools),
-        lambda: _system(diff, 0 if b.protocol == "gemini" else tools),
-        lambda: _params(diff, _MESSAGE_SETTINGS.get(b.protocol, ()), tools + system),
-        lambda: _messages(diff, tools + system),
+    if diff.a.is_delta or diff.b.is_delta:  # A delta repeats nothing, so it can break nothing.
+        return _params(("model",), diff)
+    first, second = (_system, _tools) if diff.b.protocol == "gemini" else (_tools, _system)
+    steps: list[Callable[[Diff], Break | None]] = [
+        partial(_params, ("model", "providerID", "cachedContent", "prompt")),
+        first,
+        partial(_params, ("speed",)),
+        second,
+        partial(_params, _MESSAGE_SETTINGS.get(diff.b.protocol, ())),
+        _messages,
     ]
-    if b.protocol == "gemini":
-        steps[1], steps[3] = steps[3], steps[1]
-    return next(filter(None, (step() for step in steps)), None)
+    for number, step in enumerate(steps):
+        if found := step(diff):
+            tools = sum(map(tool_chars, _cached_tools(diff.a))) if _tools in steps[:number] else 0
+            system = sum(len(block.text) for block in diff.a.system) if _system in steps[:number] else 0
+            return replace(found, kept=min(1.0, found.kept + _share(diff, tools + system)))
+    return None
+
+
+def _share(diff: Diff, chars: int) -> float:
+    return chars / max(1, text_chars(diff.a))
 
 
 def _break(diff: Diff, section: SectionName, cause: str, place: Place, old: str, new: str, ahead: int) -> Break:
+    """`ahead` counts the characters of this section alone."""
     offset = common_start(old, new)
     before, after = (_excerpt(text, offset) for text in (old, new))
-    kept = min(1.0, (ahead + (offset if section != "params" else 0)) / max(1, text_chars(diff.a)))
+    kept = _share(diff, ahead + (offset if section != "params" else 0))
     return Break(section, cause, Place(section, place.index, place.part, offset), before, after, kept)
 
 
@@ -67,12 +75,10 @@ def _excerpt(text: str, offset: int) -> str:
     return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
 
 
-def _params(diff: Diff, keys: tuple[str, ...], ahead: int) -> Break | None:
+def _params(keys: tuple[str, ...], diff: Diff) -> Break | None:
     for found in diff.within("params"):
         if found.name in keys and found.a != found.b:
-            return _break(
-                diff, "params", f"{found.name} changed", Place("params"), encode(found.a), encode(found.b), ahead
-            )
+            return _break(diff, "params", f"{found.name} changed", Place("params"), encode(found.a), encode(found.b), 0)
     return None
 
 
@@ -84,7 +90,7 @@ def _cached_tools(prompt: Prompt) -> list[Tool]:
     return [tool for tool in prompt.tools if not tool.deferred and not tool.late]
 
 
-def _tools(diff: Diff, ahead: int) -> Break | None:
+def _tools(diff: Diff) -> Break | None:
     if all(found.status in ("marker", "respelled") for found in diff.within("tools")):
         return None
     old, new = _cached_tools(diff.a), _cached_tools(diff.b)
@@ -94,7 +100,7 @@ def _tools(diff: Diff, ahead: int) -> Break | None:
         for aspect, was, now in _aspects(old[index], new[index], diff.a.protocol == diff.b.protocol):
             if was != now:
                 cause = f"tool {new[index].name}: {aspect} changed"
-                kept = ahead + sum(map(tool_chars, old[:index]))
+                kept = sum(map(tool_chars, old[:index]))
                 return _break(diff, "tools", cause, Place("tools", diff.b.tools.index(new[index])), was, now, kept)
     if names_a == names_b:
         return None
@@ -105,9 +111,7 @@ def _tools(diff: Diff, ahead: int) -> Break | None:
     cause = f"tool {gone[0]} removed" if gone else f"tool {come[0]} added" if come else "tools reordered"
     place = Place("tools", diff.b.tools.index(new[min(shared, len(new) - 1)]) if new else 0)
     before, after = (", ".join(names[shared : shared + 4]) for names in (names_a, names_b))
-    return Break(
-        "tools", cause, place, before, after, (ahead + sum(map(tool_chars, old[:shared]))) / max(1, text_chars(diff.a))
-    )
+    return Break("tools", cause, place, before, after, _share(diff, sum(map(tool_chars, old[:shared]))))
 
 
 def _aspects(old: Tool, new: Tool, spelled_alike: bool) -> Iterator[tuple[str, str, str]]:
@@ -121,7 +125,7 @@ def _definition(raw: Json) -> str:
     return encode({key: value for key, value in obj(unmarked(raw)).items() if value is not None}, sort=True)
 
 
-def _system(diff: Diff, ahead: int) -> Break | None:
+def _system(diff: Diff) -> Break | None:
     old, new = cached_blocks(diff.a), cached_blocks(diff.b)
     if old == new or (diff.a.view != diff.b.view and _joined(old) == _joined(new)):
         return None
@@ -131,29 +135,25 @@ def _system(diff: Diff, ahead: int) -> Break | None:
     name = section_name(now if offset < len(now) else was, offset)
     cause = "system blocks split differently" if _joined(old) == _joined(new) else f"system: {name} changed"
     place = Place("system", min(index + len(diff.b.system) - len(new), max(0, len(diff.b.system) - 1)))
-    return _break(diff, "system", cause, place, was, now, ahead + sum(len(block.text) for block in old[:index]))
+    return _break(diff, "system", cause, place, was, now, sum(len(block.text) for block in old[:index]))
 
 
 def _joined(blocks: list[Block]) -> str:
     return "\n".join(block.text for block in blocks)
 
 
-def _bare_ids(message: Message) -> Message:
-    """OpenClaw takes the punctuation out of call ids as it sends them, and from its history only in the next turn."""
-    parts = (replace(part, call_id="".join(filter(str.isalnum, part.call_id))) for part in message.parts)
-    return Message(message.role, tuple(parts))
-
-
-def _messages(diff: Diff, ahead: int) -> Break | None:
+def _messages(diff: Diff) -> Break | None:
     old, new = diff.a.messages, diff.b.messages
     index = common_start(old, new)
     shorter = min(len(old), len(new))
-    while diff.b.view == "assembled" and index < shorter and _bare_ids(old[index]) == _bare_ids(new[index]):
+    while (
+        diff.b.view == "assembled" and index < shorter and any(d.sent_alike(old[index], new[index]) for d in DIALECTS)
+    ):
         index += 1
     if index == shorter or diff.a.view != diff.b.view:
         return None
     was, now = old[index], new[index]
-    # OpenClaw keeps a note on its runtime at the end of the history, so what is appended goes ahead of that.
+    # Some agents keep a note at the end of the history, so what is appended goes ahead of that.
     if index == len(old) - 1 and was.role == "user" and now.role == "assistant" and was == new[-1]:
         return None
     number = common_start(was.parts, now.parts) if was.role == now.role else 0
@@ -163,7 +163,7 @@ def _messages(diff: Diff, ahead: int) -> Break | None:
         and part_a.kind == part_b.kind == "text"
         and part_b.text.startswith(part_a.text + "\n")
     )
-    if index == len(old) - 1 and was.role == now.role and grew:
+    if index == len(old) - 1 and (was.role, was.name) == (now.role, now.name) and grew:
         return None
     status = next(
         (d.status for d in diff.within("messages") if index in (d.index_a, d.index_b) and d.status in _VERBS), "changed"
@@ -174,5 +174,5 @@ def _messages(diff: Diff, ahead: int) -> Break | None:
     )
     if is_compacted(diff.b) and len(new) < len(old) + 2 and old[:1] != new[:1]:
         cause = "history compacted"
-    kept = ahead + sum(message.chars for message in old[:index]) + sum(len(part.text) for part in was.parts[:number])
+    kept = sum(message.chars for message in old[:index]) + sum(len(part.text) for part in was.parts[:number])
     return _break(diff, "messages", cause, Place("messages", index, number), part_a.text, part_b.text, kept)

@@ -18,7 +18,7 @@ _MILLION = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """US dollars. A provider gives only a total, so the parts are then None."""
+    """US dollars. The parts are None unless they were asked for, and where a provider gave only a total."""
 
     total: float
     source: Literal["billing", "provider", "table"]
@@ -33,7 +33,7 @@ class Pricer:
         self._prices = prices
         self._sellers: dict[tuple[str, str, str], str | None] = {}
 
-    def cost(self, request: Request, usage: Usage | None = None) -> Cost | None:
+    def cost(self, request: Request, usage: Usage | None = None, in_parts: bool = False) -> Cost | None:
         """Of the request's own usage, or of another with the same model. None is unknown, never free."""
         usage = usage or request.usage
         if usage is None:
@@ -45,7 +45,7 @@ class Pricer:
         if usage.cost is not None:
             return Cost(usage.cost, "provider")
         seller = self._seller(request)
-        return _from_table(usage, request.who.model, seller, request.time) if seller else None
+        return _from_table(usage, request.who.model, seller, request.time, in_parts) if seller else None
 
     def _seller(self, request: Request) -> str | None:
         """The table's provider: the one at that URL, else the one of that name, else the model's maker."""
@@ -66,7 +66,7 @@ def _find_seller(provider: str, model: str, url: str) -> str | None:
     return None
 
 
-def _from_table(usage: Usage, model: str, seller: str, at: datetime | None) -> Cost | None:
+def _from_table(usage: Usage, model: str, seller: str, at: datetime | None, in_parts: bool) -> Cost | None:
     import genai_prices
 
     def price(**tokens: int) -> "PriceCalculation":
@@ -82,6 +82,8 @@ def _from_table(usage: Usage, model: str, seller: str, at: datetime | None) -> C
             cache_write=usage.cache_write,
             cache_write_1h=min(usage.cache_write_1h, usage.cache_write),
         )
+        if not in_parts:
+            return Cost(float(real.total_price), "table")
         # The rate depends on the prompt's size, so the uncached share is priced at that same size.
         fresh = float(price(input=size).input_price) * usage.uncached / size if size else 0.0
     except (LookupError, ValueError):

@@ -9,7 +9,7 @@ from promptlog.analysis.align import gaps, pair_up, text_likeness
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Prompt, Tool, View
 from promptlog.protocols.markers import marked, unmarked
-from promptlog.protocols.shapes import without
+from promptlog.protocols.shapes import shared, without
 from promptlog.sources.request import Request
 
 SectionName = Literal["params", "system", "tools", "messages"]
@@ -74,8 +74,17 @@ def _exact(value: Json) -> str:
     return encode(value, sort=True)
 
 
+def _identical(a: Json, b: Json) -> bool:
+    """Quick where both were parsed from the same bytes, and otherwise no proof of a difference."""
+    if a is not b and type(a) is type(b) is dict:
+        return a.keys() == b.keys() and all(_identical(value, b[key]) for key, value in a.items())
+    if a is not b and type(a) is type(b) is list:
+        return len(a) == len(b) and all(map(_identical, a, b))
+    return a is b
+
+
 def _respelling(a: Json, b: Json) -> Status | None:
-    if a is b or _exact(a) == _exact(b):
+    if _identical(a, b) or _exact(a) == _exact(b):
         return None
     return "marker" if _exact(unmarked(a)) == _exact(unmarked(b)) and (marked(a) or marked(b)) else "respelled"
 
@@ -98,9 +107,7 @@ def _params(a: Prompt, b: Prompt) -> Iterator[Difference]:
 
 
 def _tools(a: Prompt, b: Prompt) -> Iterator[Difference]:
-    if a.protocol == b.protocol and encode([t.raw or t.name for t in a.tools]) == encode(
-        [t.raw or t.name for t in b.tools]
-    ):
+    if shared(a.tools, b.tools) or (a.protocol == b.protocol and spelled_tools(a) == spelled_tools(b)):
         return
     keys_a, keys_b = _tool_keys(a.tools), _tool_keys(b.tools)
     displaced = {index for left, _ in gaps(list(keys_a), list(keys_b)) for index in left}
@@ -117,6 +124,10 @@ def _tools(a: Prompt, b: Prompt) -> Iterator[Difference]:
             yield Difference("tools", "moved", new.name, old, new, keys_a[key], j)
         if a.view == b.view and (status := _tool_change(old, new, a.protocol == b.protocol)):
             yield Difference("tools", status, new.name, old, new, keys_a[key], j)
+
+
+def spelled_tools(prompt: Prompt) -> str:
+    return encode([tool.raw or tool.name for tool in prompt.tools])
 
 
 def _tool_keys(tools: Sequence[Tool]) -> dict[tuple[str, int], int]:

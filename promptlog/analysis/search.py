@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 
 from promptlog.analysis.align import common_start
 from promptlog.analysis.changes import section_name
+from promptlog.analysis.diff import spelled_tools
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.sieve import Sieve
 from promptlog.analysis.statements import unwrapped
 from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
-from promptlog.model import Message, Part, Place, Prompt, View
-from promptlog.protocols.shapes import string
+from promptlog.model import Part, Place, Prompt, View
+from promptlog.protocols.shapes import shared, string
+from promptlog.sources.recent import Recent
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
-_HISTORIES = 4
 _PART_NAMES = {"call": "tool call", "result": "tool result", "reasoning": "reasoning"}
 
 
@@ -51,7 +52,7 @@ class Search:
         self._searched: set[int] = set()
         self._given: set[tuple[int, str]] = set()
         self._snippets: set[str] = set()
-        self._previous: dict[tuple[str, str], tuple[Message, ...]] = {}
+        self._previous: Recent[tuple[str, View], Prompt] = Recent()
 
     def through(self, requests: Iterable[Request]) -> Iterator[Hit]:
         return (hit for request in requests for hit in self.within(request))
@@ -84,12 +85,14 @@ class Search:
 
     def _prompt(self, request: Request, prompt: Prompt) -> Iterator[Hit]:
         view = prompt.view
+        previous = self._previous.get((request.session_id, view)) or Prompt(view, prompt.protocol)
+        self._previous.put((request.session_id, view), prompt, request.size)
         for index, block in enumerate(prompt.system):
             for hit in (
                 self._hits(request, view, Place("system", index), "", block.text, 0) if self._is_new(block) else ()
             ):
                 yield replace(hit, where=f"system: {section_name(block.text, hit.place.offset)}")
-        if self._is_new(encode([tool.raw or tool.name for tool in prompt.tools])):
+        if not shared(previous.tools, prompt.tools) and self._is_new(spelled_tools(prompt)):
             for index, tool in enumerate(prompt.tools):
                 definition = tool.raw if tool.schema is None else tool.schema
                 texts = (tool.description, tool.name, *strings_in(definition))
@@ -104,19 +107,12 @@ class Search:
                 )
         if self._is_new(params := encode(prompt.params)):
             yield from self._first(request, view, Place("params"), "params", strings_in(prompt.params), params, 1)
-        for index, message in self._added(request, prompt):
-            for number, part in enumerate(message.parts):
+        known = common_start(previous.messages, prompt.messages)
+        for index, message in enumerate(prompt.messages[known:], known):
+            for number, part in enumerate(message.parts if self._is_new(message) else ()):
                 where = f"message {index + 1}: {_PART_NAMES.get(part.kind, message.role)}"
                 place, text = Place("messages", index, number), "\n".join(unwrapped(message, index, number, prompt))
                 yield from self._part(request, view, place, where, part, text)
-
-    def _added(self, request: Request, prompt: Prompt) -> Iterator[tuple[int, Message]]:
-        key = (request.session_id, prompt.view)
-        known = common_start(self._previous.pop(key, ()), prompt.messages)
-        self._previous[key] = prompt.messages
-        if len(self._previous) > _HISTORIES:
-            del self._previous[next(iter(self._previous))]
-        return ((index, m) for index, m in enumerate(prompt.messages[known:], known) if self._is_new(m))
 
     def _part(
         self, request: Request, view: View | None, place: Place, where: str, part: Part, text: str

@@ -1,15 +1,15 @@
 """Ruling records out of a search by their bytes, so that few need to be parsed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from promptlog.analysis.patterns import Pattern
 from promptlog.log.records import Record
+from promptlog.sources.recent import Recent
 
 _BULK = re.compile(rb'"(?:system|messages|tools|body)":')
 _HEAD = 4096
-_REMEMBERED_BYTES = 5 * 2**20
-_WORTH_REMEMBERING = range(32 * 2**10, 8 * 2**20)
+_WORTH_REMEMBERING = range(32 * 2**10, 4 * 2**20)
 _STEP = 256
 # A hit is new too when the text beside it has changed.
 _CONTEXT = 512
@@ -20,24 +20,21 @@ class Sieve:
 
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
-        self._last: dict[tuple[str, str, str], tuple[bytes, int]] = {}
+        self._last: Recent[tuple[str, str, str], memoryview] = Recent()
 
     def passes(self, record: Record) -> bool:
         """False only if the record has no hit that an earlier one lacked. Raises Unreadable."""
         reach = self._pattern.reach
         if reach is None:
             return True
+        if record.size not in _WORTH_REMEMBERING:
+            return any(map(self._pattern.may_be_in, _overlapping(record.store.blocks(record), reach)))
         raw = record.store.read(record)
-        if len(raw) not in _WORTH_REMEMBERING:
-            return self._pattern.may_be_in(raw)
         # The small fields differ every time, and are not searched.
         start = bulk.start() if (bulk := _BULK.search(raw, 0, _HEAD)) else 0
         key = (record.who.session_id, record.type, record.who.url)
-        earlier, earlier_start = self._last.pop(key, (b"", 0))
-        self._last[key] = (raw, start)
-        while len(self._last) > 2 and sum(len(kept) for kept, _ in self._last.values()) > _REMEMBERED_BYTES:
-            del self._last[next(iter(self._last))]
-        old = memoryview(earlier)[earlier_start:]
+        old = self._last.get(key) or memoryview(b"")
+        self._last.put(key, memoryview(raw)[start:], len(raw))
         most = min(len(old), len(raw) - start)
         ahead = _shared(most, lambda low, high: raw.startswith(old[low:high], start + low))
         behind = _shared(
@@ -50,7 +47,13 @@ class Sieve:
 
     def forget(self) -> None:
         """A record that passed could not be searched after all."""
-        self._last.clear()
+        self._last = Recent()
+
+
+def _overlapping(blocks: Iterable[bytes], reach: int) -> Iterator[bytes]:
+    text = b""
+    for block in blocks:
+        yield (text := text[-reach:] + block)
 
 
 def _shared(most: int, same: Callable[[int, int], bool]) -> int:

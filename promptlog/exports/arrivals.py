@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import takewhile
-from pathlib import Path
 
-from promptlog.log import codec
-from promptlog.log.records import Record, make_record
+from promptlog.log.records import Record, Store, make_record
 from promptlog.log.settings import Settings
 from promptlog.model import Json
 from promptlog.sources import open_timeline
@@ -18,14 +16,11 @@ _MOST_REMEMBERED = 4096
 _Key = tuple[str, str]
 
 
-class _Held:
+class _Held(Store):
     """The store of one record that is in memory."""
 
-    def __init__(self, path: Path, fields: dict[str, Json]) -> None:
-        self.path, self._fields = path, fields
-
-    def read(self, record: Record) -> bytes:
-        return codec.to_bytes(codec.encode(self._fields))
+    def __init__(self, fields: dict[str, Json]) -> None:
+        self._fields = fields
 
     def load(self, record: Record, raw: bytes | None = None) -> dict[str, Json]:
         return self._fields
@@ -39,7 +34,7 @@ class Arrivals:
 
     def add(self, fields: dict[str, Json]) -> list[Request]:
         """The requests that are complete now, or never will be, oldest first."""
-        record = make_record(fields, _Held(self._settings.file, fields), 0, 0, 0)
+        record = make_record(fields, _Held(fields), 0, 0, 0)
         if record is None:
             return []
         key = (record.who.session_id, record.request_id or record.who.kind)

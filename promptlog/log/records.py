@@ -1,18 +1,27 @@
 """A record as the reader keeps it: its small fields, and where the rest is."""
 
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from promptlog.errors import BadJson
-from promptlog.log import times
+from promptlog.log import codec, times
 from promptlog.model import Json, Usage
 from promptlog.model.reply import is_amount
 
 RecordType = Literal["assembled", "http", "response"]
 _TYPES: dict[str, RecordType] = {"assembled": "assembled", "http": "http", "response": "response"}
+SMALL_FIELDS = (
+    *("at", "type", "kind", "sessionID", "agent", "model", "requestID", "parentID", "title", "directory", "url"),
+    *("status", "durationMs", "firstByteMs", "error", "usage"),
+)
+"""All that `make_record` reads."""
+BLOCK_OF_A_RECORD = 2**18
 
 
 class Who(NamedTuple):
@@ -52,16 +61,23 @@ class Damage:
         return f"{self.path.name} line {self.line}: {self.reason}"
 
 
-class Store(Protocol):
-    """Where records' text lives. Both methods raise Unreadable."""
+class Store(ABC):
+    """Where records' text lives. Each method raises Unreadable."""
 
-    path: Path
+    __slots__ = ()
+
+    @abstractmethod
+    def load(self, record: "Record", raw: bytes | None = None) -> dict[str, Json]:
+        """Parse the record, or `raw` in its place, and make sure that it is still this record."""
 
     def read(self, record: "Record") -> bytes:
         """The record as JSON in the log's format. Unchecked: show only what `load` gives."""
+        return codec.to_bytes(codec.encode(self.load(record)))
 
-    def load(self, record: "Record", raw: bytes | None = None) -> dict[str, Json]:
-        """Parse the record, or `raw` in its place, and make sure that it is still this record."""
+    def blocks(self, record: "Record") -> Iterator[bytes]:
+        """What `read` gives, in pieces."""
+        raw = self.read(record)
+        return (raw[start : start + BLOCK_OF_A_RECORD] for start in range(0, len(raw), BLOCK_OF_A_RECORD))
 
 
 @dataclass(slots=True, eq=False)
@@ -130,9 +146,9 @@ def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -
     return Record(kind_of_record, at, who, request_id, outcome, store, offset, size, line)
 
 
-@lru_cache(maxsize=2**15)
+@lru_cache(maxsize=1024)
 def _who(values: tuple[Json, ...]) -> Who:
-    kind, session_id, *rest = [v if type(v) is str else "" if v is None else _word(v) for v in values]
+    kind, session_id, *rest = ["" if value is None else sys.intern(_word(value)) for value in values]
     return Who("context" if kind == "primary" else kind, session_id or "unknown", *rest)
 
 

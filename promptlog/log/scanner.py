@@ -9,12 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import orjson
-
 from promptlog.errors import BadJson, Unreadable
 from promptlog.log import codec, heads, spread
 from promptlog.log.lines import SHORT, find_lines, read_at
-from promptlog.log.records import Damage, Record, make_record
+from promptlog.log.records import BLOCK_OF_A_RECORD, Damage, Record, Store, make_record
 from promptlog.log.settings import backup_of
 from promptlog.model import Json
 
@@ -26,7 +24,7 @@ _THOROUGH_BYTES = 8 * 2**20
 _MARK = 256
 
 
-class LogFile:
+class LogFile(Store):
     """Opens the file for each read, because Windows cannot rotate a file that is held open.
 
     A subclass reads another format: `keep` makes its records from a parsed value, and `respell` their fields.
@@ -81,6 +79,10 @@ class LogFile:
     def read(self, record: Record) -> bytes:
         return self._read_span(record, record.offset, record.size)
 
+    def blocks(self, record: Record) -> Iterator[bytes]:
+        for start in range(0, record.size, BLOCK_OF_A_RECORD):
+            yield self._read_span(record, record.offset + start, min(BLOCK_OF_A_RECORD, record.size - start))
+
     def load(self, record: Record, raw: bytes | None = None) -> dict[str, Json]:
         try:
             fields: dict[str, Json] = self.respell(record) if raw is None else codec.decode(raw)
@@ -106,7 +108,7 @@ class LogFile:
             return self._copy[offset : offset + size]
         for rotated in (False, True):
             try:
-                with (backup_of(self.path) if rotated else self.path).open("rb", buffering=0) as file:
+                with io.FileIO(backup_of(self.path) if rotated else self.path) as file:
                     if os.fstat(file.fileno()).st_ino == self._inode:
                         return read_at(file, offset, size)
             except OSError:
@@ -148,16 +150,16 @@ class LogFile:
 
     def _scan_lines(self, file: BinaryIO, end: int, advance: Advance) -> None:
         thorough = not self.skims or end - self._resume <= _THOROUGH_BYTES
-        keep, loads, told = self.records.append, orjson.loads, self._resume
+        keep, told = self.records.append, self._resume
         for batch in find_lines(file, self._resume, end):
             for line, (offset, size, text) in enumerate(batch, self._line):
                 if text is None or thorough:
                     self._take(file, offset, size, line, skim=size > SHORT and not thorough)
                     continue
                 try:
-                    if record := make_record(loads(text), self, offset, size, line):
+                    if record := make_record(heads.skim(text), self, offset, size, line):
                         keep(record)
-                except ValueError:
+                except BadJson:
                     self._take(file, offset, size, line)
             if batch:
                 self._line += len(batch)
@@ -188,7 +190,11 @@ class LogFile:
                 bare = text.lstrip(b"\0").removeprefix(codecs.BOM_UTF8)
                 if not bare or bare.isspace():
                     return
-                offset, size, fields = offset + size - len(bare), len(bare), codec.decode(bare)
+                offset, size, fields = (
+                    offset + size - len(bare),
+                    len(bare),
+                    (heads.skim if skim else codec.decode)(bare),
+                )
             self.keep(fields, offset, size, line)
         except BadJson as error:
             self._damage[offset] = (line, str(error))

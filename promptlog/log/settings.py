@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import platformdirs
-
 from promptlog.errors import SettingsError
 from promptlog.model import Json
 from promptlog.model.reply import is_amount
@@ -24,6 +22,8 @@ class Price:
 
 
 def default_file() -> Path:
+    import platformdirs
+
     # On macOS platformdirs honours XDG_STATE_HOME, which the log's other writers do not.
     if sys.platform == "darwin":
         return Path.home() / "Library/Application Support/opencode/prompts.ndjson"
@@ -31,6 +31,8 @@ def default_file() -> Path:
 
 
 def config_file() -> Path:
+    import platformdirs
+
     return platformdirs.user_config_path("promptlog", appauthor=False) / "config.toml"
 
 

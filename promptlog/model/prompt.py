@@ -49,6 +49,8 @@ class Message:
     role: str
     parts: tuple[Part, ...]
     raw: Json = field(default=None, compare=False, repr=False)
+    name: str = ""
+    """The speaker's, in a protocol that tells the model."""
 
     @cached_property
     def text(self) -> str:

@@ -1,5 +1,6 @@
 """Wire protocols, read into the model. To add one, write its module and list it in PROTOCOLS."""
 
+import re
 from collections.abc import Sequence
 
 from promptlog.log.codec import decode_or_none
@@ -18,6 +19,8 @@ PROTOCOLS = (
     chat.PROTOCOL,
 )
 RAW = "raw"
+# Inside a model's text these quotes would be escaped. Each opens with a literal, which is quick to search for.
+_SIGNS_OF_FAILURE = [re.compile(sign) for sign in (r'"error"(?!: ?null)', r'Exception"', r'essage"\s*:\s*+[^{]')]
 
 
 def protocol_of_url(url: str) -> Protocol | None:
@@ -56,6 +59,11 @@ def parse_request(url: str, text: str | bytes) -> Prompt:
     if protocol := detect(url, body):
         return protocol.prompt(body, url, read_history(protocol, shapes.seq(body.get(protocol.history))))
     return raw_prompt(body if body is not None else text if isinstance(text, str) else text.decode(errors="replace"))
+
+
+def may_have_failed(text: str) -> bool:
+    """False only if `parse_reply` would find no error in this response body, and far quicker."""
+    return any(sign.search(text) for sign in _SIGNS_OF_FAILURE)
 
 
 def parse_reply(text: str, protocol: Protocol | None = None) -> Reply:

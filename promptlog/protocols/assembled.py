@@ -56,6 +56,9 @@ def _message(item: Object) -> Message:
     return Message(string(item.get("role")), shapes.parts_of(item.get("content"), _part), item)
 
 
+_tools = shapes.each_distinct_once(lambda names: (Tool(_text(obj(name).get("name", name))) for name in names))
+
+
 def _prompt(record: Object, url: str, history: Sequence[Message]) -> Prompt:
     model = record.get("model")
     params = (
@@ -69,7 +72,7 @@ def _prompt(record: Object, url: str, history: Sequence[Message]) -> Prompt:
         "assembled",
         system or shapes.as_blocks(opening),
         messages,
-        tuple(Tool(_text(obj(name).get("name", name))) for name in (tools if isinstance(tools, dict) else seq(tools))),
+        _tools(list(tools) if isinstance(tools, dict) else tools),
         params,
     )
 

@@ -54,7 +54,7 @@ def _message(item: Object) -> Message:
     if role in ("tool", "function"):
         content = shapes.parts_of(item.get("content"), _part)
         return Message("tool", (shapes.result(content, item.get("tool_call_id"), item.get("name")),), item)
-    return Message(role, (*_said(item), *map(_call, _calls(item))), item)
+    return Message(role, (*_said(item), *map(_call, _calls(item))), item, string(item.get("name")))
 
 
 def _tool(item: Object) -> Tool:

@@ -2,13 +2,15 @@
 
 import re
 import zlib
+from collections.abc import Iterable
+from itertools import chain
 
 from promptlog.log.records import Record
 from promptlog.model import Json
 from promptlog.model.prompt import ABRIDGED
 
 LARGE = 16 * 2**20
-_STRIDE = 2**19
+_REACH = 2**20
 _KEPT = 64
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{512}")
 _MEDIA = re.compile(rb'(?:"(?:data|bytes)\\?": ?\\?"|;base64,)\Z')
@@ -18,22 +20,33 @@ def load_abridged(record: Record) -> tuple[dict[str, Json], int]:
     """The record with the middle of each large image left out, and how many there were. Raises Unreadable."""
     if record.size < LARGE:
         return record.load(), 0
-    raw = record.store.read(record)
-    pieces, kept_from, probe = [], 0, _STRIDE
-    while probe < len(raw):
-        if found := _BASE64.match(raw, probe) and _media_around(raw, probe):
-            start, end = found
-            checksum = zlib.crc32(memoryview(raw)[start:end])
-            pieces += [raw[kept_from : start + _KEPT], f"{ABRIDGED}{end - start}:{checksum:08x}{ABRIDGED}".encode()]
-            kept_from, probe = end - _KEPT, end
-        probe += _STRIDE
-    return record.store.load(record, b"".join([*pieces, raw[kept_from:]]) if pieces else None), len(pieces) // 2
+    kept, ends, blocks = bytearray(), [], record.store.blocks(record)
+    for block in blocks:
+        if _BASE64.match(block) and (start := _open_media(kept)):
+            kept[start:], block = _abridged(chain([bytes(kept[start:]) + block], blocks))
+            ends.append(len(kept))
+        kept += block
+    if ends and all(kept.startswith((b'"', b'\\"'), end) for end in ends):
+        return record.store.load(record, bytes(kept)), len(ends)
+    del kept  # No image, or one with an escape in it.
+    return record.load(), 0
 
 
-def _media_around(raw: bytes, probe: int) -> tuple[int, int] | None:
-    reach = max(0, probe - 2 * _STRIDE)
-    start = max(raw.rfind(b'"', reach, probe), raw.rfind(b",", reach, probe)) + 1
-    if not _MEDIA.search(raw[max(0, start - 16) : start]) or (end := raw.find(b'"', probe)) < 0:
-        return None
-    end -= raw[end - 1] == ord("\\")
-    return (start, end) if raw.find(b"\\", start, end) < 0 else None
+def _open_media(text: bytearray) -> int | None:
+    """Where the image starts that `text` ends in."""
+    start = max(text.rfind(b'"', -_REACH), text.rfind(b",", -_REACH)) + 1
+    return start if _MEDIA.search(text[max(0, start - 16) : start]) else None
+
+
+def _abridged(blocks: Iterable[bytes]) -> tuple[bytes, bytes]:
+    """The base64 that `blocks` open with, as its ends, length and checksum; and the rest of the block that ends it."""
+    first = last = rest = b""
+    size = checksum = 0
+    for block in blocks:
+        end = min(at for at in (block.find(b'"'), block.find(b"\\"), len(block)) if at >= 0)
+        data, rest = block[:end], block[end:]
+        first, last = first or data[:_KEPT], (last + data[-_KEPT:])[-_KEPT:]
+        size, checksum = size + end, zlib.crc32(data, checksum)
+        if rest:
+            break
+    return first + f"{ABRIDGED}{size}:{checksum:08x}{ABRIDGED}".encode() + last, rest

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from promptlog.errors import BadJson, Unreadable
 from promptlog.log import codec
-from promptlog.log.records import Damage, Record, make_record
+from promptlog.log.records import Damage, Record, Store, make_record
 from promptlog.log.scanner import Advance
 from promptlog.model import Json
 from promptlog.protocols.shapes import Object, count, obj, objects, only, string
@@ -125,7 +125,7 @@ def _foreign_heads(line: Object, store: "_RawFile") -> list[Object]:
     return [{**assembled, "bytes": size}, response]
 
 
-class _RawFile:
+class _RawFile(Store):
     """The store of one request's records. A record's offset is its place in `heads`."""
 
     __slots__ = ("_name", "heads", "path")
@@ -158,9 +158,6 @@ class _RawFile:
             raise Unreadable(f"cannot read {self._name}: {error.strerror}") from None
         except BadJson as error:
             raise Unreadable(f"{self._name} is damaged: {error}") from None
-
-    def read(self, record: Record) -> bytes:
-        return codec.to_bytes(codec.encode(self.load(record)))
 
     def load(self, record: Record, raw: bytes | None = None) -> Object:
         if raw is not None:

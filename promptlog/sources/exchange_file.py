@@ -4,7 +4,7 @@ from pathlib import Path
 
 from promptlog import protocols
 from promptlog.log import codec
-from promptlog.log.records import Record, written_kind
+from promptlog.log.records import Record, Store, written_kind
 from promptlog.log.scanner import LogFile
 from promptlog.model import Json
 from promptlog.protocols.credentials import mask_body, mask_url
@@ -19,6 +19,7 @@ class ExchangeFile(LogFile):
     """Its raw bytes hold headers and keys, so they never leave it: `read` too gives only our own fields."""
 
     skims = False
+    read, blocks = Store.read, Store.blocks
 
     def __init__(self, path: Path, read: Reader) -> None:
         super().__init__(path)
@@ -34,9 +35,6 @@ class ExchangeFile(LogFile):
             super().keep(_small_fields("http", exchange, about), offset, _size(exchange.body), line)
             if exchange.status is not None or exchange.error:
                 super().keep(_small_fields("response", exchange, about), offset, _size(exchange.reply), line)
-
-    def read(self, record: Record) -> bytes:
-        return codec.to_bytes(codec.encode(self.load(record)))
 
     def respell(self, record: Record) -> Json:
         exchange, who = self._exchange(self._stored(record)), record.who

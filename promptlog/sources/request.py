@@ -18,6 +18,7 @@ TRANSCRIPT = "transcript"
 NOT_SENT = "a transcript from OpenCode's history, not what was sent"
 
 _NO_OUTCOME = Outcome(None, None, None, "", None)
+_NO_REPLY = Reply()
 _UPDATE_END = "</system-update>"
 
 
@@ -192,13 +193,11 @@ class Request:
     def _summarise(self) -> Reply:
         if self._summary is None and self.response:
             try:
-                self._summary = replace(self.reply or Reply(), parts=())
+                known = self.outcome.usage and not protocols.may_have_failed(self.response_body or "")
+                self._summary = _NO_REPLY if known else replace(self.reply or _NO_REPLY, parts=())
             except Unreadable:
-                self._summary = Reply()
+                self._summary = _NO_REPLY
         return self._summary or _NO_REPLY
-
-
-_NO_REPLY = Reply()
 
 
 def _lookalikes(prompt: Prompt) -> frozenset[str]:

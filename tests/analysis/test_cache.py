@@ -152,3 +152,21 @@ def test_a_model_that_only_the_url_names(log, protocol, url):
         agent.logger.http(session_id="s", url=url.format(model), body=body)
     last = explanations(log)[-1]
     assert (last.request.model, last.diff.sections, last.cache_break.cause) == ("large", ["params"], "model changed")
+
+
+@pytest.mark.parametrize("index", [1, 2])
+def test_another_speakers_name_is_a_break(log, index):
+    agent = Agent(log, "chat").user("Hi").user("There")
+    for name in ("planner", "critic"):
+        body = agent.body()
+        body["messages"][index]["name"] = name
+        agent.send(body=dump(body))
+    assert explanations(log)[1].cache_break.cause == f"message {index} changed"
+
+
+@pytest.mark.parametrize(("protocol", "kept"), [("anthropic", 0.5), ("gemini", 0.0)])
+def test_what_the_provider_puts_ahead_of_the_break_is_kept(log, protocol, kept):
+    agent = Agent(log, protocol, system=["a" * 10_000], tools=[tool("read", "d" * 10_000)]).user("Hi").send()
+    agent.system = ["b" * 10_000]
+    agent.send()
+    assert explanations(log)[1].cache_break.kept == pytest.approx(kept, abs=0.01)

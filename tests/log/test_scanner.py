@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from promptlog.log import codec, scanner, spread
 from promptlog.log.lines import find_lines
 from tests.support.corpus import opencode_log, records_of
 from tests.support.reading import first_texts, record, timeline_of
+from tests.support.traffic import Agent
 
 LONG = "long " * 8000
 
@@ -40,9 +42,10 @@ SPELLINGS = {
 
 @pytest.fixture(params=["small file", "large file"])
 def either_scan(request, monkeypatch):
-    """A large file's long lines are only skimmed."""
+    """A large file's lines are only skimmed."""
     if request.param == "large file":
         monkeypatch.setattr(scanner, "_THOROUGH_BYTES", 0)
+    return request.param
 
 
 def outline(timeline):
@@ -98,6 +101,9 @@ def test_a_damaged_line_is_located_and_costs_no_other(log, either_scan, name):
     bad, reason = BAD_LINES[name]
     log.write_bytes(record(1, "one") + b"\n" + bad + b"\n" + record(3, LONG))
     timeline = timeline_of(log)
+    if either_scan == "large file" and name in ("bad bytes", "huge number"):  # Its syntax is sound.
+        with pytest.raises(Unreadable, match=reason):
+            timeline.requests.pop(1).first.load()
     assert first_texts(timeline) == ["one", LONG]
     [damage] = timeline.damage
     assert damage.line == 3 and reason in damage.reason
@@ -126,6 +132,15 @@ def test_small_fields_after_the_bulk_are_not_missed(log, either_scan):
     log.write_bytes(record(1, LONG, title="Late") + lines([http]))
     sessions = timeline_of(log).sessions
     assert (sessions["ses_1"].title, sessions["ses_2"].parent_id) == ("Late", "ses_1")
+
+
+def test_skimming_keeps_every_field_that_a_record_is_made_from(log, monkeypatch):
+    about = {"parent_id": "ses_0", "title": "A title"}
+    Agent(log, **about).user("hi").send(status=429, first_byte_ms=5, error="slow down", usage={"input": 3})
+    whole = timeline_of(log).requests[0].records
+    monkeypatch.setattr(scanner, "_THOROUGH_BYTES", 0)
+    skimmed = timeline_of(log).requests[0].records
+    assert [repr(replace(r, store=None)) for r in skimmed] == [repr(replace(r, store=None)) for r in whole]
 
 
 def test_unknown_types_are_passed_over_and_wrong_field_types_open(log, either_scan):

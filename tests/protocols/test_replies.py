@@ -3,7 +3,7 @@ import json
 import pytest
 
 from promptlog import Usage
-from promptlog.protocols import parse_reply, protocol_of_url
+from promptlog.protocols import may_have_failed, parse_reply, protocol_of_url
 from tests.support.corpus import corpus, records_of
 from tests.support.traffic import URLS
 
@@ -101,6 +101,11 @@ def test_each_stream_gives_the_same_reply(protocol, known):
 )
 def test_errors_inside_a_stream(protocol, body):
     assert parse_reply(body, protocol_of_url(URLS[protocol])).error == "Overloaded"
+    assert may_have_failed(body)
+
+
+def test_words_about_errors_are_no_sign_of_one():
+    assert not may_have_failed(sse({**chunk(content='{"error": {"message": "x"}} Exception" '), "error": None}))
 
 
 def test_cached_tokens_are_counted_once():
@@ -123,3 +128,4 @@ def test_real_replies():
         for key in found.keys() - row["ambiguous"]:
             assert found[key] == row["expect"][key], row["source"]
         assert bool(reply.error) == (row["status"] >= 400 or "stream_error" in row["tags"]), row["source"]
+        assert may_have_failed(row["response_body"]) or not reply.error, row["source"]

@@ -9,7 +9,7 @@ from promptlog.sources import abridge, preview, prompts
 from promptlog.sources.selection import Selection
 from tests.support.corpus import REQUESTS, WITH_A_SUBAGENT, opencode_log, records_of
 from tests.support.reading import record, timeline_of
-from tests.support.traffic import PROTOCOLS, Agent, dump, image
+from tests.support.traffic import PROTOCOLS, Agent, dump, image, tool
 
 
 def without_our_fields(log):
@@ -137,6 +137,35 @@ def test_sharing_parsed_messages_changes_no_prompt(log, protocol):
         assert [(m, m.raw) for m in request.prompt.messages] == [(m, m.raw) for m in alone.messages]
         assert [m.raw for m in request.view("assembled").messages] == request.assembled.load()["messages"]
     assert requests[3].prompt.messages[2] is requests[4].prompt.messages[2]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_sharing_the_system_prompt_and_tools_changes_no_prompt(log, protocol):
+    tools = [tool(f"tool_{n}", f'Does "{n}" ü. ' * 20, path="string") for n in range(200)]
+    agent = Agent(log, protocol, system=["Be brief. " * 900], tools=tools).user("start").send().user("on").send()
+    agent.compact().send()
+    tools[150] = tool("tool_150", "Edited.")
+    agent.send()
+    agent.system = ["Be brief. " * 900 + " "]
+    agent.send()
+    # The same bytes, first inside a parameter and then only there.
+    agent.send(body=dump({"metadata": agent.body(), **agent.body()}))
+    earlier, agent.tools, agent.system = agent.body(), tools[:100], ["Other."]
+    agent.send(body=dump({"metadata": earlier, **agent.body()})).send()
+    requests = timeline_of(log).requests
+    for request in (*requests, *requests[::-1]):
+        request._reader._prompts._items.clear()
+        alone, prompt = parse_request(request.url, request.body), request.prompt
+        assert (vars(prompt), [t.raw for t in prompt.tools]) == (vars(alone), [t.raw for t in alone.tools])
+    assert requests[0].prompt.tools[0] is requests[2].prompt.tools[0]
+
+
+def test_an_image_with_escapes_in_it_is_kept_whole(log, monkeypatch):
+    monkeypatch.setattr(abridge, "LARGE", 0)
+    monkeypatch.setattr(prompts, "_WORTH_A_STEM", range(0))
+    data = "QUJD" * 150_000 + "\n" + "QUJD" * 150_000
+    Agent(log).user(image(data)).send()
+    assert timeline_of(log).last().prompt.messages[0].parts[0].data == data
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

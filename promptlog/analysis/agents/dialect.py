@@ -51,3 +51,5 @@ class Dialect:
     """Whether a part of a user's message that looks inserted stands where the user's own words do."""
     invoked: Callable[[Message], Iterable[str]] = _nothing
     """The skills whose text is in this message, though no tool loaded them."""
+    sent_alike: Callable[[Message, Message], bool] = lambda a, b: False
+    """Whether two messages that were assembled differently reach the provider as the same."""

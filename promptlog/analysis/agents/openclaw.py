@@ -7,6 +7,7 @@ from html import unescape
 
 from promptlog.analysis.agents import xml_skills
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+from promptlog.model import Message
 from promptlog.protocols.openclaw import COMPACTED
 
 _SKILLS = re.compile(r"## Skills.{0,80}\n(?:[^#\n].*\n|\n){0,12}?(?=<available_skills>\n)")
@@ -52,4 +53,10 @@ def _sections(text: str) -> Iterator[Section]:
             yield Section("context", name, *match.span())
 
 
-DIALECT = Dialect(_sections, summary_openings=(COMPACTED,))
+def _as_sent(message: Message) -> Message:
+    """It takes the punctuation out of call ids as it sends them, and from its history only in the next turn."""
+    parts = (replace(part, call_id="".join(filter(str.isalnum, part.call_id))) for part in message.parts)
+    return replace(message, parts=tuple(parts))
+
+
+DIALECT = Dialect(_sections, summary_openings=(COMPACTED,), sent_alike=lambda a, b: _as_sent(a) == _as_sent(b))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from promptlog.errors import Unreadable
 from promptlog.log import codec
-from promptlog.log.records import Damage, Record, make_record
+from promptlog.log.records import Damage, Record, Store, make_record
 from promptlog.log.scanner import Advance
 from promptlog.model import Json
 from promptlog.sources.history.database import SessionRow, open_database, write_ahead_log
@@ -14,7 +14,7 @@ from promptlog.sources.history.messages import assemble
 from promptlog.sources.request import TRANSCRIPT
 
 
-class History:
+class History(Store):
     """A Source, and the Store of its records."""
 
     def __init__(self, path: Path, skip: Callable[[str], bool]) -> None:
@@ -37,9 +37,6 @@ class History:
         records = [record for row, record in self._known.values() if not self._skip(row.id)]
         changed, self.records = records != self.records, records
         return changed
-
-    def read(self, record: Record) -> bytes:
-        return codec.to_bytes(codec.encode(self.load(record)))
 
     def load(self, record: Record, raw: bytes | None = None) -> dict[str, Json]:
         session_id = record.who.session_id

@@ -1,0 +1,33 @@
+"""A cache that is bounded by the size of what it holds."""
+
+import threading
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+_MOST_BYTES = 6 * 2**20
+_MOST_ITEMS = 64
+
+
+class Recent(Generic[_Key, _Value]):
+    """The latest values up to a total size, and always the last two: a request and the one that it is set against."""
+
+    def __init__(self) -> None:
+        self._items: OrderedDict[_Key, tuple[_Value, int]] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: _Key) -> _Value | None:
+        with self._lock:
+            if key not in self._items:
+                return None
+            self._items.move_to_end(key)
+            return self._items[key][0]
+
+    def put(self, key: _Key, value: _Value, size: int) -> None:
+        with self._lock:
+            self._size += size - self._items.pop(key, (None, 0))[1]
+            self._items[key] = (value, size)
+            while len(self._items) > 2 and (self._size > _MOST_BYTES or len(self._items) > _MOST_ITEMS):
+                self._size -= self._items.popitem(last=False)[1][1]

@@ -1,0 +1,109 @@
+"""What a request repeats of the last one in its conversation: most of the history, the system prompt and the tools.
+
+A stem keeps their bytes beside their parsed values. A record that holds the same bytes has them cut out before it is
+parsed, and shares the values.
+"""
+
+import os
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+import orjson
+
+from promptlog.log import codec
+from promptlog.log.records import Record
+from promptlog.model import Json, Message
+from promptlog.protocols.shapes import Object, Protocol, obj
+
+# Stands in for a cut. Finding it where the value belongs proves that the cut was made in the right place.
+_STAND_IN = os.urandom(12).hex()
+_WORTH_CUTTING = 1024
+_PROBE = 48
+
+
+@dataclass(frozen=True)
+class Cut:
+    raw: bytes
+    """The record, less what it repeats."""
+    messages: list[Message]
+    fields: Object
+
+    def mend(self, body: Json, history_key: str) -> bool:
+        """Put the shared values back in the parsed body, and say whether each had its place there."""
+        history = obj(body).get(history_key)
+        if not isinstance(history, list) or (self.messages and history[:1] != [_STAND_IN]):
+            return False
+        if any(body.get(key) != _STAND_IN for key in self.fields):
+            return False
+        if self.messages:
+            history[:1] = [message.raw for message in self.messages]
+        body.update(self.fields)
+        return True
+
+
+@dataclass(frozen=True)
+class Stem:
+    protocol: Protocol
+    text: bytes = b""
+    """The first messages as the record spells them, each with the comma after it."""
+    ends: list[int] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    fields: dict[str, tuple[bytes, Json]] = field(default_factory=dict)
+    """The body's other large fields: as spelled, with their key, and as parsed."""
+
+    @property
+    def size(self) -> int:
+        return len(self.text) + sum(len(text) for text, _ in self.fields.values())
+
+    def cut(self, record: Record, raw: bytes) -> Cut:
+        start = self._history_start(record, raw)
+        if shared := self._shared_with(raw, start):
+            raw = raw[:start] + _spell(record, _STAND_IN, after=b",") + raw[start + self.ends[shared - 1] :]
+        fields = {}
+        for key, (text, value) in self.fields.items():
+            if (at := raw.find(text[:_PROBE])) >= 0 and raw.startswith(text, at):
+                raw = raw[:at] + _spell_field(record, key, _STAND_IN) + raw[at + len(text) :]
+                fields[key] = value
+        return Cut(raw, self.messages[:shared], fields)
+
+    def grown(self, record: Record, raw: bytes, body: Object, history: list[Message], known: int) -> "Stem":
+        """With what this record adds to its first `known` messages. Its last one may yet lose a cache marker."""
+        fields = {}
+        for key, value in body.items():
+            if key in self.fields and self.fields[key][1] is value:
+                fields[key] = self.fields[key]
+            elif key != self.protocol.history and len(text := _spell_field(record, key, value)) >= _WORTH_CUTTING:
+                fields[key] = (text, value)
+        if known and known >= len(history) - 1:  # An earlier request: the longer history serves both.
+            return Stem(self.protocol, self.text, self.ends, self.messages, fields)
+        start, ends = self._history_start(record, raw), self.ends[:known]
+        size = ends[-1] if ends else 0
+        for message in history[known:-1]:
+            if not raw.startswith(text := _spell(record, message.raw, after=b","), start + size):
+                break
+            size += len(text)
+            ends.append(size)
+        return Stem(self.protocol, raw[start : start + size], ends, history[: len(ends)], fields)
+
+    def _history_start(self, record: Record, raw: bytes) -> int:
+        opening = _spell(record, self.protocol.history, after=b":[")
+        return raw.find(opening) + len(opening)
+
+    def _shared_with(self, raw: bytes, start: int) -> int:
+        if raw.startswith(self.text, start):
+            return len(self.ends)
+        text = memoryview(self.text)
+        return bisect_left(self.ends, True, key=lambda end: not raw.startswith(text[:end], start))
+
+
+def _spell_field(record: Record, key: str, value: Json) -> bytes:
+    return _spell(record, key, after=b":") + _spell(record, value)
+
+
+def _spell(record: Record, value: Json, after: bytes = b"") -> bytes:
+    """JSON as it stands in a record: a body is JSON inside a JSON string."""
+    try:
+        text = orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        text = codec.encode(value).encode("utf-8", "backslashreplace")
+    return (text if record.type == "assembled" else orjson.dumps(text.decode())[1:-1]) + after
