@@ -1,5 +1,6 @@
 """Keeping the timeline level with the disk, in a thread."""
 
+import gc
 from dataclasses import dataclass
 
 from textual.message import Message
@@ -48,6 +49,7 @@ class Watcher:
             done += count
             if pace.due():
                 self._stale = True
+                gc.freeze()  # Walking this many records, the collector would hold up a key.
                 self._listener.post_message(Scanning(done / max(1, self._timeline.size)))
 
         try:

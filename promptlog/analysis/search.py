@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
 
 from promptlog.analysis.align import common_start
 from promptlog.analysis.changes import section_name
@@ -15,7 +16,6 @@ from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
 from promptlog.model import Part, Place, Prompt, View
 from promptlog.protocols.shapes import shared, string
-from promptlog.sources.recent import Recent
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
@@ -52,7 +52,7 @@ class Search:
         self._searched: set[int] = set()
         self._given: set[tuple[int, str]] = set()
         self._snippets: set[str] = set()
-        self._previous: Recent[tuple[str, View], Prompt] = Recent()
+        self._previous: WeakValueDictionary[tuple[str, View], Prompt] = WeakValueDictionary()
 
     def through(self, requests: Iterable[Request]) -> Iterator[Hit]:
         return (hit for request in requests for hit in self.within(request))
@@ -86,7 +86,7 @@ class Search:
     def _prompt(self, request: Request, prompt: Prompt) -> Iterator[Hit]:
         view = prompt.view
         previous = self._previous.get((request.session_id, view)) or Prompt(view, prompt.protocol)
-        self._previous.put((request.session_id, view), prompt, request.size)
+        self._previous[request.session_id, view] = prompt
         for index, block in enumerate(prompt.system):
             for hit in (
                 self._hits(request, view, Place("system", index), "", block.text, 0) if self._is_new(block) else ()

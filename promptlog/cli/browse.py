@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import os
 import sys
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def tui(paths: tuple[Path, ...], history: bool, logs: list[Path]) -> None:
     """Browse the log, or the logs at PATH. Press ? inside for the keys."""
     if not sys.stdout.isatty():
         raise PromptlogError("the browser needs a terminal; `promptlog sessions` and `promptlog show` print instead")
+    # A step takes two or three frames, and Textual's 60 a second would be most of its time.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     gc.disable()  # Importing Textual makes many objects and no garbage.
     from promptlog_tui.app import make_app
 

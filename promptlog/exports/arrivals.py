@@ -23,7 +23,7 @@ class _Held(Store):
         self._fields = fields
 
     def load(self, record: Record, raw: bytes | None = None) -> dict[str, Json]:
-        return self._fields
+        return dict(self._fields)
 
 
 class Arrivals:

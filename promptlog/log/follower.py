@@ -50,6 +50,8 @@ class Follower:
             except OSError as error:
                 raise Unreadable(f"cannot read {path}: {error.strerror}") from None
             files.append(file)
-        lost = any(file.scanned and file not in files for file in self._files)
+        lost = [file for file in self._files if file.scanned and file not in files]
+        for file in lost:
+            file.records.clear()  # Each refers back to its file, and the browser hides them from the collector.
         self._files = files
-        return grew or lost
+        return grew or bool(lost)

@@ -12,12 +12,12 @@ from promptlog.sources.abridge import LARGE, load_abridged
 from promptlog.sources.recent import Recent
 from promptlog.sources.stems import Stem
 
-_WORTH_A_STEM = range(12 * 2**10, LARGE)
+_WORTH_A_STEM = range(3 * 2**10, LARGE)
 
 
 class PromptReader:
     def __init__(self) -> None:
-        self._prompts: Recent[Record, Prompt] = Recent()
+        self._prompts: Recent[Record, Prompt | None] = Recent()
         self._stems: Recent[tuple[str, str, bool], Stem] = Recent()
 
     def read(self, record: Record) -> Prompt:
@@ -30,6 +30,7 @@ class PromptReader:
         return prompt
 
     def _read_with_stem(self, record: Record) -> Prompt | None:
+        self._prompts.put(record, None, record.size)  # Make room first: parsing takes several times as much.
         raw = record.store.read(record)
         key = (record.who.session_id, record.type, record.who.kind == "title")
         stem = self._stems.get(key)
@@ -71,19 +72,26 @@ def _read_alone(record: Record) -> tuple[Prompt, int]:
 def _content(record: Record, fields: dict[str, Json]) -> tuple[Protocol | None, Json]:
     if record.type == "assembled":
         return assembled.PROTOCOL, fields
-    body = fields.get("body")
+    body = fields.pop("body", None)
     if body is None or body == "":
         raise Unreadable("the body is empty")
     if isinstance(body, str):
-        if body.startswith("unreadable: "):
-            raise Unreadable(f"the body is {body[:200]}")
-        try:
-            body = codec.decode(body)
-        except BadJson as error:
-            if body.startswith(("{", "[")) or "\ufffd" in body[:200]:
-                cause = "compressed bytes that were logged as text" if "\ufffd" in body[:4] else error
-                raise Unreadable(f"the body is unreadable: {cause}") from None
+        opening, body = body[:200], body.encode("utf-8", "surrogatepass")  # As text it may take four times the room.
+        body = _parsed(body, opening)
     return protocols.detect(record.who.url, body), body
+
+
+def _parsed(body: bytes, opening: str) -> Json:
+    """A body that is plainly not JSON stays text."""
+    if opening.startswith("unreadable: "):
+        raise Unreadable(f"the body is {opening}")
+    try:
+        return codec.decode(body)
+    except BadJson as error:
+        if opening.startswith(("{", "[")) or "\ufffd" in opening:
+            cause = "compressed bytes that were logged as text" if "\ufffd" in opening[:4] else error
+            raise Unreadable(f"the body is unreadable: {cause}") from None
+    return body.decode("utf-8", "surrogatepass")
 
 
 def _prompt(record: Record, protocol: Protocol | None, body: Json) -> Prompt:

@@ -58,11 +58,11 @@ class Stem:
     def cut(self, record: Record, raw: bytes) -> Cut:
         start = self._history_start(record, raw)
         if shared := self._shared_with(raw, start):
-            raw = raw[:start] + _spell(record, _STAND_IN, after=b",") + raw[start + self.ends[shared - 1] :]
+            raw = _replaced(raw, start, self.ends[shared - 1], _spell(record, _STAND_IN) + b",")
         fields = {}
         for key, (text, value) in self.fields.items():
             if (at := raw.find(text[:_PROBE])) >= 0 and raw.startswith(text, at):
-                raw = raw[:at] + _spell_field(record, key, _STAND_IN) + raw[at + len(text) :]
+                raw = _replaced(raw, at, len(text), _spell_field(record, key, _STAND_IN))
                 fields[key] = value
         return Cut(raw, self.messages[:shared], fields)
 
@@ -79,14 +79,15 @@ class Stem:
         start, ends = self._history_start(record, raw), self.ends[:known]
         size = ends[-1] if ends else 0
         for message in history[known:-1]:
-            if not raw.startswith(text := _spell(record, message.raw, after=b","), start + size):
+            text = _spell(record, message.raw)
+            if not (raw.startswith(text, start + size) and raw.startswith(b",", start + size + len(text))):
                 break
-            size += len(text)
+            size += len(text) + 1
             ends.append(size)
         return Stem(self.protocol, raw[start : start + size], ends, history[: len(ends)], fields)
 
     def _history_start(self, record: Record, raw: bytes) -> int:
-        opening = _spell(record, self.protocol.history, after=b":[")
+        opening = _spell(record, self.protocol.history) + b":["
         return raw.find(opening) + len(opening)
 
     def _shared_with(self, raw: bytes, start: int) -> int:
@@ -96,14 +97,19 @@ class Stem:
         return bisect_left(self.ends, True, key=lambda end: not raw.startswith(text[:end], start))
 
 
+def _replaced(raw: bytes, start: int, size: int, text: bytes) -> bytes:
+    view = memoryview(raw)
+    return b"".join((view[:start], text, view[start + size :]))
+
+
 def _spell_field(record: Record, key: str, value: Json) -> bytes:
-    return _spell(record, key, after=b":") + _spell(record, value)
+    return _spell(record, key) + b":" + _spell(record, value)
 
 
-def _spell(record: Record, value: Json, after: bytes = b"") -> bytes:
+def _spell(record: Record, value: Json) -> bytes:
     """JSON as it stands in a record: a body is JSON inside a JSON string."""
     try:
         text = orjson.dumps(value)
     except orjson.JSONEncodeError:
         text = codec.encode(value).encode("utf-8", "backslashreplace")
-    return (text if record.type == "assembled" else orjson.dumps(text.decode())[1:-1]) + after
+    return text if record.type == "assembled" else text.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
