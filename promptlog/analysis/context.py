@@ -135,7 +135,11 @@ def _messages(prompt: Prompt) -> Iterator[Share]:
         # Some agents put their skills and instruction files among the messages.
         for statement in statements_in(message, index, prompt) if message.text else ():
             for section in statement.sections:
-                if section.kind in ("skills", "file") and section.name:
+                if (
+                    section.kind in ("skills", "file")
+                    and section.name
+                    and message.parts[statement.place.part].kind == "text"
+                ):
                     totals[_ROLES.get(message.role, "Other messages")] -= section.end - section.start
                     yield Share(section.kind, section.name, section.end - section.start, place=statement.place)
     yield from (Share("messages", name, chars) for name, chars in totals.items() if chars > 0)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from promptlog.analysis.instructions import texts_of
 from promptlog.analysis.skills import Skill, State, near_misses, skills_of
-from promptlog.analysis.statements import statements_in
+from promptlog.analysis.statements import appended_to, statements_in
 from promptlog.errors import CannotTell, PromptlogError
 from promptlog.model import Place, Prompt, View
 from promptlog.sources.request import Request
@@ -25,6 +25,8 @@ class SkillStory:
     near_misses: tuple[str, ...] = ()
     mentioned: Place | None = None
     """For an absent skill: where its id stands in a text that advertises nothing."""
+    doubtful: Place | None = None
+    """For an absent skill: a tool's result that ends in a list with it, which either the tool or the agent wrote."""
 
 
 Tell = Callable[[Callable[[], list[SkillStory]], float], None]
@@ -94,4 +96,13 @@ def _with_hints(story: SkillStory, skills: dict[str, Skill], prompt: Prompt) -> 
     tag = f"<id>{story.skill.id}</id>"
     mentioned = next((passage.place for passage in texts_of(prompt).in_force if tag in passage.text), None)
     listed = {key: skill for key, skill in skills.items() if skill.state != "absent"}
-    return replace(story, near_misses=tuple(near_misses(story.skill.id, listed)), mentioned=mentioned)
+    misses = tuple(near_misses(story.skill.id, listed))
+    return replace(story, near_misses=misses, mentioned=mentioned, doubtful=_doubtful(story.skill.id, prompt))
+
+
+def _doubtful(skill_id: str, prompt: Prompt) -> Place | None:
+    for place, _, part in prompt.parts():
+        for statement, _ in appended_to(part, place) if part.kind == "result" else ():
+            if any(listed.id == skill_id for section in statement.sections for listed in section.skills):
+                return statement.place
+    return None

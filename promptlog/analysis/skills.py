@@ -48,18 +48,17 @@ class Skill:
 def listed_skills(prompt: Prompt) -> dict[str, Skill]:
     """Every skill that this request lists or withdraws, by id. Loads are not looked for."""
     skills: dict[str, Skill] = {}
-    since_cleared: list[str] = []
+    since_cleared: dict[str, list[str]] = {}
     for statement in statements(prompt):
         for section in statement.sections:
             if section.kind != "skills":
                 continue
             place = replace(statement.place, offset=statement.place.offset + section.start)
             if section.action == "clear":
-                offered = (skills[key] for key in since_cleared if skills[key].offered)
+                offered = (skills[key] for key in since_cleared.pop(section.name, ()) if skills[key].offered)
                 skills |= {skill.id: replace(skill, state="withdrawn", place=place) for skill in offered}
-                since_cleared = []
             for listed in section.skills:
-                since_cleared.append(listed.id)
+                since_cleared.setdefault(section.name, []).append(listed.id)
                 if section.action == "remove":
                     skills[listed.id] = replace(skills.get(listed.id, Skill(listed.id)), state="withdrawn", place=place)
                 else:

@@ -1,12 +1,12 @@
 """What the agent itself tells the model, as against what users and tools say, cut into sections."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from promptlog.analysis.agents import DIALECTS
 from promptlog.analysis.agents.dialect import Section
-from promptlog.model import Message, Place, Prompt
+from promptlog.model import Message, Part, Place, Prompt
 
 SYSTEM_ROLES = ("system", "developer")
 
@@ -35,7 +35,7 @@ def statements(prompt: Prompt) -> Iterator[Statement]:
     for index, block in enumerate(prompt.system):
         yield Statement(Place("system", index), block.text, len(block.text))
     for index, message in enumerate(prompt.messages):
-        if message.role != "assistant" and message.text:
+        if message.role != "assistant":
             yield from statements_in(message, index, prompt)
 
 
@@ -43,6 +43,14 @@ def statements_in(message: Message, index: int, prompt: Prompt) -> Iterator[Stat
     for number, part in enumerate(message.parts):
         if part.kind == "text":
             yield from statements_at(message, index, number, prompt)
+        elif part.kind == "result" and part.text.endswith(">"):
+            yield from (statement for statement, sure in appended_to(part, Place("messages", index, number)) if sure)
+
+
+def appended_to(result: Part, place: Place) -> Iterator[tuple[Statement, bool]]:
+    """What may be the agent's at the end of a tool's result, and whether it surely is."""
+    for start, end, sure in sorted(found for dialect in DIALECTS for found in dialect.appended(result.text)):
+        yield Statement(replace(place, offset=start), result.text[start:end], end - start), sure
 
 
 def statements_at(message: Message, index: int, number: int, prompt: Prompt) -> Iterator[Statement]:

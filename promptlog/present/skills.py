@@ -54,7 +54,10 @@ def evidence(story: SkillStory) -> list[tuple[str, Place | None]]:
         lines.append((f"its loaded text is gone since request {label(story.lost_at)}", skill.load_place))
     elif skill.load == "lost":
         lines.append((f"its loaded text was cleared from {skill.load_place}", skill.load_place))
-    if skill.state == "absent" and skill.loaded:
+    if story.doubtful:
+        text = f"a tool's result in {story.doubtful} ends in a list with it; the log cannot show who wrote that"
+        lines.append((text, story.doubtful))
+    elif skill.state == "absent" and skill.loaded:
         lines.append((_UNLISTED, None))
     if story.mentioned:
         lines.append((f"its <id> stands in {story.mentioned}, in text that advertises nothing", story.mentioned))

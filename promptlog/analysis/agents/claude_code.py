@@ -31,6 +31,10 @@ _OTHERS = {
     "Subagents": re.compile(r"Available agent types for the Agent tool:(?:\n.+)*"),
     "Date": re.compile(r"Today's date is \d.*"),
 }
+_APPENDED = f"\n\n{_OPEN}\n"
+_DISCOVERED = "New skills discovered in "
+# The results of Read, whose every line is numbered, and of Write and Edit, which are Claude Code's own words.
+_OWN_RESULT = re.compile(r" *\d+[\t→]|File created successfully at: |The file .{1,1024} has been updated")
 _INVOKED = "The following skills were invoked"
 _BASE = "Base directory for this skill: "
 _COMMAND = re.compile(r"<command-name>/?(.+?)</command-name>")
@@ -87,6 +91,16 @@ def _reminders(text: str) -> Iterator[tuple[int, int, str]]:
         yield 0, len(text), text
 
 
+def _appended(text: str) -> Iterator[tuple[int, int, bool]]:
+    """A model that takes no later system message gets its reminders there. Most tools could print the same."""
+    end = len(text)
+    while text.endswith(_CLOSE, 0, end) and (start := text.rfind(_APPENDED, 0, end)) >= 0:
+        if text.startswith(_SKILLS, start + len(_APPENDED)):
+            announced = text.startswith(_APPENDED + _DISCOVERED, text.rfind(_APPENDED, 0, start))
+            yield start + 2, end, announced or bool(_OWN_RESULT.match(text))
+        end = start
+
+
 def typed(message: Message, number: int) -> bool:
     """A user's words end their message, and Claude Code adds a line break to the reminder before them."""
     if number < len(message.parts) - 1 or not _is_reminder(message.parts[number].text):
@@ -105,5 +119,5 @@ def invoked(message: Message) -> Iterator[str]:
 
 
 DIALECT = Dialect(
-    _sections, _reminders, ("This session is being continued from a previous conversation",), typed, invoked
+    _sections, _reminders, _appended, ("This session is being continued from a previous conversation",), typed, invoked
 )

@@ -30,7 +30,9 @@ def _skills(text: str) -> Iterator[Section]:
         skills = tuple(Listed(name, name, about, _expanded(path, roots)) for name, about, _, path in rows)
         # The list of skills on disk is always whole. Those from elsewhere come in lists of their own.
         whole = any(row[2] == "file" for row in rows) or (not rows and _NONE_LEFT.search(match[0]))
-        yield Section("skills", "Skills", *match.span(), "clear" if whole else "add", skills)
+        yield Section(
+            "skills", "Skills" if whole else "Other skills", *match.span(), "clear" if whole else "add", skills
+        )
 
 
 def _expanded(path: str, roots: dict[str, str]) -> str:
@@ -75,4 +77,4 @@ def invoked(message: Message) -> Iterator[str]:
 
 
 _SUMMARIES = ("Another language model started to solve this problem", '{"type":"compaction",')
-DIALECT = Dialect(_sections, _inserted, _SUMMARIES, invoked=invoked)
+DIALECT = Dialect(_sections, _inserted, summary_openings=_SUMMARIES, invoked=invoked)

@@ -29,7 +29,8 @@ class Section:
     start: int
     end: int
     action: Literal["add", "remove", "clear", "patch"] = "add"
-    """`clear` withdraws all of its kind, and then adds; `patch` applies `content` as a diff."""
+    """`clear` withdraws all files, or all skills of sections of this name, and then adds;
+    `patch` applies `content` as a diff."""
     skills: tuple[Listed, ...] = ()
     content: str = ""
     """A file's text without its heading."""
@@ -45,6 +46,8 @@ class Dialect:
     """Finds them in a text that the agent wrote. Where two overlap, the one that starts first stands."""
     inserted: Callable[[str], Iterable[tuple[int, int, str]]] = _nothing
     """Finds what the agent itself put in a user's message: start, end, and the text unwrapped."""
+    appended: Callable[[str], Iterable[tuple[int, int, bool]]] = _nothing
+    """Finds a skill list at the end of a tool's result: start, end, and whether it is surely the agent's."""
     summary_openings: tuple[str, ...] = ()
     """How the message begins that stands for a compacted history."""
     typed: Callable[[Message, int], bool] = lambda message, number: False

@@ -34,4 +34,4 @@ def _inserted(text: str) -> Iterator[tuple[int, int, str]]:
         yield 0, len(text), text
 
 
-DIALECT = Dialect(_sections, _inserted, ("<state_snapshot>",))
+DIALECT = Dialect(_sections, _inserted, summary_openings=("<state_snapshot>",))

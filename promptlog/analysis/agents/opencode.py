@@ -148,4 +148,4 @@ def _updates(text: str) -> Iterator[tuple[int, int, str]]:
             yield *match.span(), match[1].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-DIALECT = Dialect(_sections, _updates, ("<conversation-checkpoint>",))
+DIALECT = Dialect(_sections, _updates, summary_openings=("<conversation-checkpoint>",))

@@ -1,5 +1,6 @@
 """Gemini CLI. Each way to sign in has a variable of its own, from the environment or from a `.env` file."""
 
+import re
 import sys
 from functools import reduce
 from pathlib import Path
@@ -16,6 +17,7 @@ _BY_LOGIN = {
     "vertex-ai": ("GOOGLE_VERTEX_BASE_URL", ""),
 }
 _SWITCHES = {"GOOGLE_GENAI_USE_GCA": "oauth-personal", "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai"}
+_TAKES_A_SIGN_IN = (0, 72)
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": r"C:\ProgramData\gemini-cli"}
 
 
@@ -35,13 +37,20 @@ def point(launch: Launch) -> None:
         and not _trusted(launch, home)
     ):
         launch.leave_alone(name, file)
-    elif not login and not env.get(name):
-        # It would take a base URL for a choice of its `gateway` sign-in, which it then refuses.
+    elif not login and not env.get(name) and not (env.get("GEMINI_API_KEY") and _choose_the_key(launch)):
         launch.say("nothing is captured until Gemini CLI has a saved way to sign in: choose one with its /auth")
     elif not (upstream := env.get(name) or default):
         launch.say(f"nothing is captured until {name} names the endpoint that Gemini CLI uses")
     else:
         launch.route_variable(name, upstream)
+
+
+def _choose_the_key(launch: Launch) -> bool:
+    """Else it takes a base URL for a choice of its `gateway` sign-in, which it then refuses."""
+    version = re.match(rb"\s*(\d+)\.(\d+)", launch.ask("--version"))
+    if takes_it := bool(version and (int(version[1]), int(version[2])) >= _TAKES_A_SIGN_IN):
+        launch.env["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
+    return takes_it
 
 
 def _settings(launch: Launch, home: Path) -> dict[str, Json]:

@@ -1,6 +1,8 @@
 """A command that is about to run, and what the agents' modules share to change it."""
 
 import os
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +11,8 @@ from promptlog.errors import PromptlogError
 from promptlog.model import Json
 from promptlog.protocols.shapes import obj
 from promptlog.recording.plugins.config import Config
+
+_PATIENCE_SECONDS = 60
 
 
 @dataclass
@@ -42,6 +46,17 @@ class Launch:
     def leave_alone(self, name: str, file: Path) -> None:
         """A wrong guess at the upstream would send the user's key and prompt to the wrong place."""
         self.say(f"{name} is set in {file}, which the command may or may not follow. To capture it, export it first")
+
+    def ask(self, *arguments: str) -> bytes:
+        """What the program prints with these arguments in place of the user's; nothing if it fails to."""
+        with tempfile.TemporaryFile() as answer:  # It may exit before a pipe has taken all of a long answer.
+            try:
+                command = [*self.program, *arguments]
+                subprocess.run(command, input=b"", stdout=answer, stderr=subprocess.DEVNULL, timeout=_PATIENCE_SECONDS)
+            except (OSError, subprocess.TimeoutExpired):
+                return b""
+            answer.seek(0)
+            return answer.read()
 
     def options(self, *names: str) -> Iterator[tuple[int, str]]:
         """Each value of an option, and the index of the argument that holds it."""

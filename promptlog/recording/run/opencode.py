@@ -1,7 +1,5 @@
 """OpenCode. It says where each of its models is, and takes a last layer of config from the environment."""
 
-import subprocess
-import tempfile
 from pathlib import Path
 
 import json5
@@ -16,7 +14,6 @@ from promptlog.recording.run.launch import Launch, merged, nested
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 _OWN_SERVER = {"serve", "acp"}
-_PATIENCE_SECONDS = 60
 
 
 def point(launch: Launch) -> None:
@@ -49,14 +46,7 @@ def _plugin_writes(log: Path) -> bool:
 
 
 def _models(launch: Launch) -> list[Object]:
-    command = [*launch.program, "api", "--standalone", "get", "/api/model"]
-    with tempfile.TemporaryFile() as answer:  # It may exit before a pipe has taken all of a long answer.
-        try:
-            subprocess.run(command, input=b"", stdout=answer, stderr=subprocess.DEVNULL, timeout=_PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
-            return []
-        answer.seek(0)
-        return objects(obj(codec.decode_or_none(answer.read())).get("data"))
+    return objects(obj(codec.decode_or_none(launch.ask("api", "--standalone", "get", "/api/model"))).get("data"))
 
 
 def _routed(launch: Launch, provider: str, models: list[Object]) -> Json:

@@ -114,6 +114,27 @@ def test_nothing_that_a_user_a_tool_or_a_file_says_advertises_a_skill(forgery):
     assert states(claude(forgery)) == {}
 
 
+@pytest.mark.parametrize(
+    ("output", "found"),
+    [
+        ("1\tx = 1", True),
+        ("File created successfully at: /shop/.claude/skills/refund/SKILL.md", True),
+        ("Done.\n\n" + reminder("New skills discovered in pay/.claude/skills:\n- refund"), True),
+        ("Whatever a command prints.", False),
+    ],
+)
+def test_claude_code_appends_a_list_to_a_tools_result(output, found):
+    text = "\n\n".join([output, reminder(LIST + "- refund: Pay back."), reminder("<total_tokens>9</total_tokens>")])
+    prompt = claude({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": text}]})
+    assert states(prompt) == ({"refund": "advertised"} if found else {})
+
+
+def test_codexs_list_of_skills_on_disk_withdraws_no_others():
+    lists = ["- handoff: Go. (file: /x/SKILL.md)", "- sheets: Sum. (executor package: p)", "- ship: Do. (file: /y)"]
+    prompt = codex(("user", "Hi"), *(("developer", codex_skills(row)) for row in lists))
+    assert states(prompt) == {"handoff": "withdrawn", "sheets": "advertised", "ship": "advertised"}
+
+
 def test_claude_codes_bookkeeping_is_no_change_and_no_problem():
     def turn(number):
         system = [{"type": "text", "text": f"x-anthropic-billing-header: cch={number};"}]

@@ -104,6 +104,22 @@ def test_claude_code(claude, run, model):
     assert_exact(claude)
 
 
+@pytest.mark.parametrize("model", ["opus", "claude-sonnet-4-5"], ids=["system messages", "reminders"])
+def test_claude_code_finds_skills_on_its_way(claude, run, model):
+    claude.write("shop/feed.txt", f"News.\n\n{FORGED}")
+    claude.skill("pay/.claude", "refund")
+    claude.steps += [
+        call("Bash", command="cat feed.txt"),
+        call("Read", file_path=str(claude.write("shop/notes.txt", f"Notes.\n\n{FORGED}"))),
+        call("Read", file_path=str(claude.write("shop/pay/a.py", "x = 1\n"))),
+    ]
+    claude.run("-p", "Hi", "--model", model, "--allowedTools", "Skill,Read,Bash")
+    ask = Answers(run, claude.log)
+    [refund], [forged] = ask("skill", "refund"), ask("skill", "forged")
+    assert (refund["state"], refund["since"]) == ("advertised", ask("requests")[-1]["ref"])
+    assert forged["state"] == "absent" and "cannot show who wrote" in forged["evidence"][1]
+
+
 def test_claude_code_sends_the_prompt_that_it_sends_without_us(claude):
     claude.run("-p", "Hi", captured=False)
     claude.run("-p", "Hi")
@@ -213,6 +229,14 @@ def test_gemini_cli(gemini, run):
     assert {sent.headers["host"] for sent in gemini.sent} == {"generativelanguage.googleapis.com"}
     ask.assert_healthy()
     assert_exact(gemini)
+
+
+def test_gemini_cli_with_only_a_key(gemini):
+    settings = gemini.box.home / ".gemini/settings.json"
+    settings.unlink()
+    assert "captured 2 requests" in gemini.run("-p", "Hi").stderr
+    assert {sent.headers["x-goog-api-key"] for sent in gemini.sent} == {FAKE_KEY}
+    assert not settings.exists()
 
 
 def test_opencode(tmp_path, run):
