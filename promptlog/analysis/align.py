@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
+from promptlog.model.sequences import common_start
+
 Gap = tuple[range, range]
 """Positions in A, and those in B that stand in their place. Between two gaps, A and B are equal."""
 
@@ -29,17 +31,6 @@ def gaps(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Gap]:
             found.append((left[i:x], right[j:y]))
         i, j = x + 1, y + 1
     return found
-
-
-def common_start(a: Sequence[object], b: Sequence[object]) -> int:
-    """How many leading items, or characters, are equal. Slices compare far faster than a loop does."""
-    low, high = 0, min(len(a), len(b))
-    if a[:high] == b[:high]:
-        return high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle)
-    return low
 
 
 def pair_up(

@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from promptlog.analysis.align import common_start
 from promptlog.analysis.diff import Diff, Difference, SectionName
 from promptlog.analysis.skills import listed_skills
 from promptlog.analysis.statements import is_compacted, sections_of, statements_in
 from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
+from promptlog.model.sequences import common_start
 
 # Ids and timings that Codex, Claude Code and Gemini CLI send anew each time. The model never reads them.
 _BOOKKEEPING = ("client_metadata", "diagnostics", "user_prompt_id", "previous_response_id")

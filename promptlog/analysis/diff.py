@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from promptlog.analysis.align import gaps, pair_up, text_likeness
+from promptlog.errors import Unreadable
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Prompt, Tool, View
+from promptlog.model.sequences import same_objects
 from promptlog.protocols.markers import marked, unmarked
-from promptlog.protocols.shapes import shared, without
+from promptlog.protocols.shapes import without
 from promptlog.sources.request import Request
 
 SectionName = Literal["params", "system", "tools", "messages"]
@@ -48,10 +50,17 @@ class Diff:
 
 def comparable(a: Request, b: Request, view: View | None = None) -> tuple[Prompt, Prompt]:
     """The same view of both where the log allows it, so that lowering to a protocol is not taken for a change."""
-    first, second = a.shown(view)[0], b.shown(view)[0]
+    first, second = _shown(a, view), _shown(b, view)
     if first.view != second.view and (left := a.optional("assembled")) and (right := b.optional("assembled")):
         return left, right
     return first, second
+
+
+def _shown(request: Request, view: View | None) -> Prompt:
+    try:
+        return request.shown(view)[0]
+    except Unreadable as error:
+        raise Unreadable(str(error) if request.ref in str(error) else f"request {request.ref}: {error}") from None
 
 
 def compare(a: Prompt, b: Prompt) -> Diff:
@@ -107,7 +116,7 @@ def _params(a: Prompt, b: Prompt) -> Iterator[Difference]:
 
 
 def _tools(a: Prompt, b: Prompt) -> Iterator[Difference]:
-    if shared(a.tools, b.tools) or (a.protocol == b.protocol and spelled_tools(a) == spelled_tools(b)):
+    if same_objects(a.tools, b.tools) or (a.protocol == b.protocol and spelled_tools(a) == spelled_tools(b)):
         return
     keys_a, keys_b = _tool_keys(a.tools), _tool_keys(b.tools)
     displaced = {index for left, _ in gaps(list(keys_a), list(keys_b)) for index in left}

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
-from promptlog.analysis.align import common_start
 from promptlog.analysis.cache import cached_blocks
 from promptlog.analysis.calls import exchanges
 from promptlog.analysis.redact import find_secrets
 from promptlog.model import Message, Place, Prompt
+from promptlog.model.sequences import common_start
 from promptlog.protocols.shapes import obj
 
 _SECRETS: WeakKeyDictionary[Message, list[tuple[int, str, int]]] = WeakKeyDictionary()

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
-from promptlog.analysis.align import common_start
 from promptlog.analysis.changes import section_name
 from promptlog.analysis.diff import spelled_tools
 from promptlog.analysis.instructions import strings_in, strings_in_json
@@ -15,7 +14,8 @@ from promptlog.analysis.statements import unwrapped
 from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
 from promptlog.model import Part, Place, Prompt, View
-from promptlog.protocols.shapes import shared, string
+from promptlog.model.sequences import common_start, same_objects
+from promptlog.protocols.shapes import string
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
@@ -92,7 +92,7 @@ class Search:
                 self._hits(request, view, Place("system", index), "", block.text, 0) if self._is_new(block) else ()
             ):
                 yield replace(hit, where=f"system: {section_name(block.text, hit.place.offset)}")
-        if not shared(previous.tools, prompt.tools) and self._is_new(spelled_tools(prompt)):
+        if not same_objects(previous.tools, prompt.tools) and self._is_new(spelled_tools(prompt)):
             for index, tool in enumerate(prompt.tools):
                 definition = tool.raw if tool.schema is None else tool.schema
                 texts = (tool.description, tool.name, *strings_in(definition))

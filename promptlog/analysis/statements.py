@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.agents import DIALECTS, SUMMARY_OPENINGS
 from promptlog.analysis.agents.dialect import Section
 from promptlog.model import Message, Part, Place, Prompt
 
@@ -95,6 +95,5 @@ def sections_of(text: str) -> tuple[Section, ...]:
 
 def is_compacted(prompt: Prompt) -> bool:
     """Whether the history opens with a summary that stands for earlier messages."""
-    openings = tuple(opening for dialect in DIALECTS for opening in dialect.summary_openings)
     texts = (part.text for message in prompt.messages[:24] if message.role != "tool" for part in message.parts)
-    return any(text.startswith(openings) for text in texts)
+    return any(text.startswith(SUMMARY_OPENINGS) for text in texts)

@@ -18,13 +18,16 @@ from promptlog.sources.request import Request
 from promptlog.sources.selection import Selection
 from promptlog.sources.timeline import Timeline
 
-_HEADER = ["ref", "time", "session", "kind", "agent", "model", "size", "status", "took", "input", "cache", "output"]
-_EXTRA = ["messages", "text", "tools", "what changed"]
-_NUMBERS = [*_HEADER[6:], *_EXTRA[:3]]
+# Each column, and the room that it keeps while following: later rows cannot widen earlier ones.
+_NAMES = {"ref": 8, "time": 19, "session": 8, "kind": 10, "agent": 11, "model": 26}
+_FIGURES = {"size": 8, "status": 6, "took": 6, "input": 6, "cache": 5, "output": 6}
+_SIZES = {"messages": 8, "text": 6, "tools": 5}
+_CHANGES = {"what changed": 12}
 _POLL_SECONDS = 0.25
 _REPLY_SECONDS = 600
 
 Describe = Callable[[Request], dict[str, Json]]
+Described = list[tuple[Request, dict[str, Json]]]
 
 
 @click.command()
@@ -57,8 +60,9 @@ def requests(
         return fields
 
     if follow:
+        reserved = _NAMES | _FIGURES | (_SIZES if sizes else {}) | (_CHANGES if changes else {})
         for number, batch in enumerate(_batches(timeline, selection, last)):
-            _print_more([(request, describe(request)) for request in batch], as_json, first=not number)
+            _print_more([(request, describe(request)) for request in batch], reserved, as_json, first=not number)
         return
     chosen = list(selection.of(timeline))[-(last or 0) :]
     if largest:
@@ -67,7 +71,7 @@ def requests(
     if as_json:
         print_json([fields for _, fields in described])
     else:
-        print_table(_table(described))
+        print_table(_table(described, {}))
 
 
 def _sizes(request: Request) -> dict[str, Json]:
@@ -94,8 +98,9 @@ def _changes(timeline: Timeline) -> Describe:
     return describe
 
 
-def _table(described: list[tuple[Request, dict[str, Json]]]) -> Table:
-    return Table(_HEADER + _EXTRA, [_row(*entry) for entry in described], _NUMBERS)
+def _table(described: Described, reserved: dict[str, int]) -> Table:
+    header = [*_NAMES, *_FIGURES, *_SIZES, *_CHANGES]
+    return Table(header, [_row(*entry) for entry in described], _FIGURES | _SIZES, reserved)
 
 
 def _row(request: Request, fields: dict[str, Json]) -> list[str]:
@@ -121,15 +126,12 @@ def _row(request: Request, fields: dict[str, Json]) -> list[str]:
     ]
 
 
-def _print_more(described: list[tuple[Request, dict[str, Json]]], as_json: bool, first: bool) -> None:
+def _print_more(described: Described, reserved: dict[str, int], as_json: bool, first: bool) -> None:
     if as_json:
         for _, fields in described:
             print_json(fields, pretty=False)
     else:
-        # Later rows cannot widen earlier ones, so every column is kept, at a fixed least width.
-        rows = [[cell.ljust(1) for cell in _row(*entry)] for entry in described]
-        lines = Table(_HEADER + _EXTRA, rows, _NUMBERS).lines()
-        sys.stdout.writelines(f"{line}\n" for line in lines[not first :])
+        sys.stdout.writelines(f"{line}\n" for line in _table(described, reserved).lines()[not first :])
     sys.stdout.flush()
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from promptlog.analysis.align import Gap, common_start, gaps
+from promptlog.analysis.align import Gap, gaps
 from promptlog.analysis.diff import Diff, Difference, SectionName
 from promptlog.model import Block, Json, Message, Part, Tool
+from promptlog.model.sequences import common_start
 from promptlog.present import parts
 
 _WORD = re.compile(r"\w+|\s|[^\w\s]")

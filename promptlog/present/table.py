@@ -1,7 +1,7 @@
 """Rows of printable cells, in aligned columns."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,12 +10,15 @@ class Table:
     rows: Sequence[Sequence[str]]
     right: Collection[str] = ()
     """The columns that hold numbers."""
+    reserved: Mapping[str, int] = field(default_factory=dict)
+    """The least width of some columns, for rows that are yet to come."""
 
     def lines(self) -> list[str]:
         """The header and then each row; none without rows. A column that no row fills is left out."""
         if not self.rows:
             return []
-        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        columns = zip(self.header, zip(*self.rows, strict=True), strict=True)
+        widths = [max(self.reserved.get(name, 0), *map(len, cells)) for name, cells in columns]
         layout = "  ".join(
             f"{{{index}:{'>' if name in self.right else '<'}{max(width, len(name))}}}"
             for index, (name, width) in enumerate(zip(self.header, widths, strict=True))

@@ -48,6 +48,12 @@ def read_history(protocol: Protocol, items: Sequence[Json]) -> list[Message]:
     ]
 
 
+def prompt_of(protocol: Protocol | None, body: Json, url: str) -> Prompt:
+    if protocol is None:
+        return raw_prompt(body)
+    return protocol.prompt(body, url, read_history(protocol, shapes.seq(body.get(protocol.history))))
+
+
 def raw_prompt(body: Json) -> Prompt:
     """A body of no known protocol: all of it counts as parameters, so a diff still misses nothing."""
     return Prompt("sent", RAW, params=body if isinstance(body, dict) else {"body": body})
@@ -56,9 +62,9 @@ def raw_prompt(body: Json) -> Prompt:
 def parse_request(url: str, text: str | bytes) -> Prompt:
     """Read a request body. One of no known protocol, or that is not JSON, gives a `raw` prompt."""
     body = decode_or_none(text)
-    if protocol := detect(url, body):
-        return protocol.prompt(body, url, read_history(protocol, shapes.seq(body.get(protocol.history))))
-    return raw_prompt(body if body is not None else text if isinstance(text, str) else text.decode(errors="replace"))
+    if body is None:
+        return raw_prompt(text if isinstance(text, str) else text.decode(errors="replace"))
+    return prompt_of(detect(url, body), body, url)
 
 
 def may_have_failed(text: str) -> bool:

@@ -8,6 +8,7 @@ from hashlib import blake2s
 
 from promptlog.log.codec import decode_or_none, to_bytes
 from promptlog.model import Prompt
+from promptlog.model.sequences import common_start
 from promptlog.protocols.shapes import obj, string
 
 _REMEMBERED = 1024
@@ -154,7 +155,7 @@ def _continued(
     recent: list[_Conversation], prompt: Prompt, parts: tuple[int, ...], answered: int
 ) -> _Conversation | None:
     def likeness(earlier: _Conversation) -> int:
-        shared = _shared(earlier.parts, parts)
+        shared = common_start(earlier.parts, parts)
         whole = shared == len(earlier.parts)
         repeated = whole and shared == len(parts) and earlier.system in (None, hash(prompt.system))
         # Many conversations open with the same words, but a model's answer is their own, whatever is pruned later.
@@ -169,12 +170,8 @@ def _continued(
 def _served(recent: list[_Conversation], parts: tuple[int, ...], kind: str) -> _Conversation | None:
     """The conversation that a side request is about. A title may come first, and must not name an older one."""
     alike = (earlier for earlier in recent if earlier.parts[:1] == parts[:1])
-    best = max(alike, key=lambda earlier: _shared(earlier.parts, parts), default=None)
+    best = max(alike, key=lambda earlier: common_start(earlier.parts, parts), default=None)
     return best or (recent[0] if recent and kind != "title" else None)
-
-
-def _shared(a: tuple[int, ...], b: tuple[int, ...]) -> int:
-    return next((at for at, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1]), min(len(a), len(b)))
 
 
 def _parent(recent: list[_Conversation], prompt: Prompt) -> str:

@@ -4,12 +4,12 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import is_
 from urllib.parse import unquote
 
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Part, Prompt, Reply, Tool
 from promptlog.model.reply import is_amount
+from promptlog.model.sequences import same_objects
 
 Object = dict[str, Json]
 
@@ -111,11 +111,6 @@ def blocks_of(content: Json, read: Callable[[Object], Part | None]) -> tuple[Blo
     return tuple(Block(part.text, item) for item in seq(content) for part in parts_of([item], read))
 
 
-def shared(a: Sequence[object], b: Sequence[object]) -> bool:
-    """Whether both hold the very same objects, as two requests do where one repeats the other's bytes."""
-    return a is b or (len(a) == len(b) and all(map(is_, a, b)))
-
-
 def each_distinct_once(read: Callable[[list[Json]], Iterable[Tool]]) -> Callable[[Json], tuple[Tool, ...]]:
     """For a reader of tool lists: request after request offers the same hundreds of tools."""
     recent: deque[tuple[list[Json], tuple[Tool, ...]]] = deque(maxlen=4)
@@ -123,7 +118,7 @@ def each_distinct_once(read: Callable[[list[Json]], Iterable[Tool]]) -> Callable
     def cached(value: Json) -> tuple[Tool, ...]:
         items = seq(value)
         for known, tools in tuple(recent):
-            if shared(known, items):
+            if same_objects(known, items):
                 return tools
         recent.appendleft((items, tools := tuple(read(items))))
         return tools

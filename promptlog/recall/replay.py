@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.align import gaps
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
@@ -20,7 +20,6 @@ from promptlog.recall.past import Entry, labelled, token_counts
 from promptlog.sources.request import Request
 
 _THREADS = 16
-_DELTA = ("previous_response_id", "conversation")
 # OpenCode's checkpoint quotes the latest messages after its summary.
 _QUOTED = re.compile(r"<recent-context>.*</recent-context>\s*", re.DOTALL)
 
@@ -70,7 +69,7 @@ class Replay:
             self._add_reply(request, thread)
 
     def _thread(self, messages: tuple[Message, ...], prompt: Prompt) -> _Thread:
-        if prompt.held_by_server in _DELTA:  # All of it is new, unless it is a retry.
+        if prompt.is_delta:  # All of it is new, unless it is a retry.
             follows, latest = string(prompt.params.get(prompt.held_by_server)), self._latest
             if latest.reply or (latest.follows, latest.messages) != (follows, messages):
                 self._latest = _Thread(follows=follows)
@@ -166,8 +165,7 @@ def _without_instruction(messages: tuple[Message, ...]) -> tuple[Message, ...]:
 
 def _entry(request: Request, index: int, message: Message, parts: tuple[Part, ...]) -> Entry:
     role = message.role
-    openings = tuple(opening for dialect in DIALECTS for opening in dialect.summary_openings)
-    if parts[0].kind == "text" and parts[0].text.startswith(openings):
+    if parts[0].kind == "text" and parts[0].text.startswith(SUMMARY_OPENINGS):
         role, parts = "compaction", (Part("text", _QUOTED.sub("", parts[0].text)), *parts[1:])
     elif all(part.kind == "result" for part in parts):
         role = "tool"

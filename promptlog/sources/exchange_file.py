@@ -11,7 +11,7 @@ from promptlog.protocols.credentials import mask_body, mask_url
 from promptlog.protocols.endpoints import is_model_url, model_of
 from promptlog.protocols.identity import Conversations, Identity, stated_directory
 from promptlog.protocols.kinds import infer_kind
-from promptlog.protocols.shapes import Object, obj, seq, string
+from promptlog.protocols.shapes import Object, obj, string
 from promptlog.sources.exchanges import Exchange, Reader
 
 
@@ -59,10 +59,7 @@ class ExchangeFile(LogFile):
         for_a_model = protocol or is_model_url(url)
         if exchange.method.upper() in ("GET", "HEAD", "OPTIONS") or not (for_a_model or "model" in obj(body)):
             return None
-        if protocol:
-            prompt = protocol.prompt(body, url, protocols.read_history(protocol, seq(body.get(protocol.history))))
-        else:
-            prompt = protocols.raw_prompt(body)
+        prompt = protocols.prompt_of(protocol, body, url)
         kind = infer_kind(prompt, url, exchange.headers) if for_a_model else "generate"
         identity = self._conversations.identify(exchange.headers, prompt, exchange.at, kind)
         return _about(kind, identity, model_of(url, prompt), stated_directory(prompt))

@@ -7,7 +7,7 @@ from promptlog.log.records import Record
 from promptlog.model import Json, Message, Prompt
 from promptlog.model.prompt import ABRIDGED
 from promptlog.protocols import assembled
-from promptlog.protocols.shapes import Protocol, seq
+from promptlog.protocols.shapes import Protocol
 from promptlog.sources.abridge import LARGE, load_abridged
 from promptlog.sources.recent import Recent
 from promptlog.sources.stems import Stem
@@ -39,9 +39,9 @@ class PromptReader:
             protocol, body, known = resumed or (*_content(record, record.store.load(record, raw)), [])
         except Unreadable:
             return None
-        if protocol is None:
-            return protocols.raw_prompt(body)
-        history = known + protocols.read_history(protocol, seq(body.get(protocol.history))[len(known) :])
+        if protocol is None or not isinstance(body.get(protocol.history), list):
+            return protocols.prompt_of(protocol, body, record.who.url)
+        history = known + protocols.read_history(protocol, body[protocol.history][len(known) :])
         stem = (stem if stem and resumed else Stem(protocol)).grown(record, raw, body, history, len(known))
         self._stems.put(key, stem, stem.size)
         return protocol.prompt(body, record.who.url, history)
@@ -61,12 +61,13 @@ def _resume(record: Record, raw: bytes, stem: Stem) -> tuple[Protocol, Json, lis
 def _read_alone(record: Record) -> tuple[Prompt, int]:
     """The prompt, and about how many bytes it holds."""
     fields, images = load_abridged(record)
-    prompt = _prompt(record, *_content(record, fields))
+    prompt = protocols.prompt_of(*_content(record, fields), record.who.url)
     if not images:
         return prompt, record.size
     if sum(ABRIDGED in item.data[:100] for _, _, part in prompt.parts() for item in (part, *part.media)) == images:
         return prompt, sum(message.chars for message in prompt.messages)
-    return _prompt(record, *_content(record, record.load())), record.size  # Some of it was text after all.
+    # Some of it was text after all.
+    return protocols.prompt_of(*_content(record, record.load()), record.who.url), record.size
 
 
 def _content(record: Record, fields: dict[str, Json]) -> tuple[Protocol | None, Json]:
@@ -92,9 +93,3 @@ def _parsed(body: bytes, opening: str) -> Json:
             cause = "compressed bytes that were logged as text" if "\ufffd" in opening[:4] else error
             raise Unreadable(f"the body is unreadable: {cause}") from None
     return body.decode("utf-8", "surrogatepass")
-
-
-def _prompt(record: Record, protocol: Protocol | None, body: Json) -> Prompt:
-    if protocol is None:
-        return protocols.raw_prompt(body)
-    return protocol.prompt(body, record.who.url, protocols.read_history(protocol, seq(body.get(protocol.history))))

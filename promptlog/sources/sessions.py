@@ -14,10 +14,11 @@ from promptlog.protocols.shapes import objects
 from promptlog.sources.abridge import load_abridged
 from promptlog.sources.request import TRANSCRIPT, Request
 
-_SUBAGENT = "You are a subagent spawned by another session."
+SUBAGENT_OPENING = "You are a subagent spawned by another session."
+INSTRUCTION_OPENINGS = ("# AGENTS.md instructions", "Instructions from: ")
+
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
 _TAGGED = re.compile(r"\s*<([\w-]++)[^>]*+>.*?</\1>", re.DOTALL)
-_NOT_TYPED = ("# AGENTS.md instructions", "Instructions from: ")
 _DIRECTORY = attrgetter("first.who.directory")
 _TITLE_CHARS = 100
 _CANDIDATE_PARENTS = 40
@@ -41,7 +42,9 @@ class Session:
 
     @property
     def is_subagent(self) -> bool:
-        return bool(self.parent_id) or (self.requests[0].kind != TRANSCRIPT and self.opening.startswith(_SUBAGENT))
+        return bool(self.parent_id) or (
+            self.requests[0].kind != TRANSCRIPT and self.opening.startswith(SUBAGENT_OPENING)
+        )
 
     @property
     def directory(self) -> str:
@@ -61,7 +64,7 @@ class Session:
         for request in self.requests[:4]:
             if request.kind == "title" and request.response and (title := _generated_title(request)):
                 return title
-        return _one_line(self.opening.removeprefix(_SUBAGENT)) or self.id
+        return _one_line(self.opening.removeprefix(SUBAGENT_OPENING)) or self.id
 
     @property
     def opening(self) -> str:
@@ -138,7 +141,7 @@ def _first_said(messages: Iterable[Message]) -> str:
                 while tagged := _TAGGED.match(part.text, start):
                     start = tagged.end()
                 text = part.text[start : start + 4 * _TITLE_CHARS].strip()
-                if text and not text.startswith(_NOT_TYPED):
+                if text and not text.startswith(INSTRUCTION_OPENINGS):
                     return text
                 fallback = fallback or (
                     "" if part.text.startswith(("# AGENTS.md", "<environment_context>")) else part.text

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from promptlog.analysis.align import common_start, pair_up, text_likeness
+from promptlog.analysis.align import pair_up, text_likeness
 from promptlog.analysis.diff import SECTIONS, Diff, Difference, SectionName
 from promptlog.model import Json, Message
+from promptlog.model.sequences import common_start
 from promptlog.present import units
 from promptlog.present.diff import Lines, changed_words, lines_of, summary_of, text_of, title_of, visible_space
 from promptlog.present.safe import printable

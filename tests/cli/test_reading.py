@@ -8,7 +8,7 @@ from promptlog.cli import COMMANDS
 from promptlog.demo import DEMO_LOG
 from tests.make_demo import write_demo
 from tests.support.corpus import opencode_log
-from tests.support.reading import record
+from tests.support.reading import record, timeline_of
 from tests.support.traffic import HOSTILE, Agent, instructions, tool
 
 PROMPTLOG = [sys.executable, "-m", "promptlog"]
@@ -192,6 +192,25 @@ def test_follow_prints_each_request_once_through_a_rotation(log):
         finally:
             child.kill()
     assert statuses == [200, 429, 500] and log.with_name(log.name + ".1").exists()
+
+
+def test_followed_rows_line_up_with_the_header(log):
+    agent = Agent(log).user("Hi").send(status=200)
+    with subprocess.Popen([*PROMPTLOG, "requests", "--follow", "--log", log], stdout=subprocess.PIPE) as child:
+        try:
+            lines = [child.stdout.readline(), child.stdout.readline()]
+            agent.user("More " * 9000).send("compaction", status=429, usage={"input": 123_456})
+            header, first, later = (line.decode().rstrip() for line in (*lines, child.stdout.readline()))
+        finally:
+            child.kill()
+    assert header.endswith("output") and len(later) == len(header)
+    assert header.index("status") + 3 == first.index(" 200 ") + 1 == later.index(" 429 ") + 1
+
+
+def test_diff_names_the_request_that_cannot_be_read(log, run):
+    Agent(log).user("Hi").send(records=["http"], body="unreadable: locked").send(records=["http"])
+    done = run("diff", "--log", log)
+    assert done.exit_code == 2 and f"request {timeline_of(log).requests[0].ref}: the body is unreadable" in done.stderr
 
 
 def test_a_log_may_come_from_a_pipe():

@@ -10,3 +10,4 @@ DIALECTS = (
     openclaw.DIALECT,
     xml_skills.DIALECT,
 )
+SUMMARY_OPENINGS = tuple(opening for dialect in DIALECTS for opening in dialect.summary_openings)

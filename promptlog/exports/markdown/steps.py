@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from promptlog.analysis.agents import DIALECTS
+from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.cost import Cost
 from promptlog.analysis.redact import Redactor
 from promptlog.analysis.statements import statements_in
@@ -12,11 +12,12 @@ from promptlog.exports.markdown.project import Project
 from promptlog.model import Part, Prompt, Usage
 from promptlog.protocols.shapes import obj, string
 from promptlog.sources.request import Request
+from promptlog.sources.sessions import INSTRUCTION_OPENINGS, SUBAGENT_OPENING
 
-_SUBAGENT = "You are a subagent spawned by another session."
 _NOT_TYPED = (
-    *(opening for dialect in DIALECTS for opening in dialect.summary_openings),
-    *("Instructions from: ", "# AGENTS.md instructions", "<subagent sessionID=", "<skill_content "),
+    *SUMMARY_OPENINGS,
+    *INSTRUCTION_OPENINGS,
+    *("<subagent sessionID=", "<skill_content "),
     *("<environment_context>", "<user_instructions>", "<turn_aborted>", "<local-command-"),
     "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
 )
@@ -118,6 +119,6 @@ def _typed(prompt: Prompt, index: int) -> Iterator[str]:
             for statement in reversed(added):
                 if statement.place.part == number:
                     text = text[: statement.place.offset] + text[statement.place.offset + statement.length :]
-            text = text.removeprefix(_SUBAGENT).strip("\r\n").rstrip()
+            text = text.removeprefix(SUBAGENT_OPENING).strip("\r\n").rstrip()
             if text and not text.lstrip().startswith(_NOT_TYPED):
                 yield text
