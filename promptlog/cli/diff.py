@@ -8,11 +8,7 @@ from promptlog.cli.options import assembled_option, json_option, log_options, re
 from promptlog.cli.output import notice, paint, print_json
 from promptlog.errors import NoSuchRequest
 from promptlog.model import View
-from promptlog.present.diff import difference_json, lines_of, summary_of, title_of, unified
-from promptlog.present.folds import Tone
-from promptlog.present.listing import describe
-
-_TONES: dict[str, Tone] = {"-": "bad", "+": "good", "@": "accent", " ": ""}
+from promptlog.present.diff import CONTEXT_LINES, difference_json, report_lines
 
 
 @click.command()
@@ -22,7 +18,12 @@ _TONES: dict[str, Tone] = {"-": "bad", "+": "good", "@": "accent", " ": ""}
     "--part", "chosen", multiple=True, type=click.Choice(SECTIONS), help="Only this section. May be repeated."
 )
 @click.option(
-    "-U", "--context", type=click.IntRange(0), default=3, show_default=True, help="Equal lines around a change."
+    "-U",
+    "--context",
+    type=click.IntRange(0),
+    default=CONTEXT_LINES,
+    show_default=True,
+    help="Equal lines around a change.",
 )
 @assembled_option
 @session_option
@@ -56,22 +57,8 @@ def diff(
         views = [found.a.view, found.b.view]
         print_json({"a": old.ref, "b": new.ref, "views": views, "sections": found.sections, "changes": changes})
     else:
-        click.echo(paint(f"--- {describe(old)} · {found.a.view}", "bad"))
-        click.echo(paint(f"+++ {describe(new)} · {found.b.view}", "good"))
-        _print(found, chosen, context)
+        sys.stdout.writelines(
+            paint(*line) + "\n" for line in report_lines(old, new, found, chosen or SECTIONS, context)
+        )
     sys.stdout.flush()
     raise click.exceptions.Exit(1 if found.differences else 0)
-
-
-def _print(found: Diff, chosen: tuple[str, ...], context: int) -> None:
-    for section in SECTIONS:
-        if section in (chosen or SECTIONS):
-            click.echo(
-                paint(f"{section + ':':<10}{summary_of(found, section)}", "" if found.within(section) else "dim")
-            )
-    for difference in found.differences:
-        sys.stdout.write(
-            "\n" + paint(f"{difference.section} › {title_of(difference)}".replace("\n", " "), "strong") + "\n"
-        )
-        for sign, text in unified(lines_of(difference), context):
-            sys.stdout.write(paint(f"@@ {text}" if sign == "@" else sign + text, _TONES[sign]) + "\n")

@@ -197,4 +197,5 @@ class LogFile(Store):
                 )
             self.keep(fields, offset, size, line)
         except BadJson as error:
-            self._damage[offset] = (line, str(error))
+            run_on = b'}\r{"' in read_at(file, offset, min(size, _THOROUGH_BYTES))
+            self._damage[offset] = (line, "its records end in CR alone; save it with LF" if run_on else str(error))

@@ -2,18 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
 from promptlog.analysis.align import Gap, gaps
-from promptlog.analysis.diff import Diff, Difference, SectionName
+from promptlog.analysis.diff import SECTIONS, Diff, Difference, SectionName
 from promptlog.model import Block, Json, Message, Part, Tool
 from promptlog.model.sequences import common_start
 from promptlog.present import parts
+from promptlog.present.folds import Span, Tone
+from promptlog.present.listing import describe
+from promptlog.sources.request import Request
 
 _WORD = re.compile(r"\w+|\s|[^\w\s]")
 _WORDS_UP_TO = 20_000
+CONTEXT_LINES = 3
+_TONES: dict[str, Tone] = {"-": "bad", "+": "good", "@": "accent", " ": ""}
 _NOTES = {"marker": "cache marker", "respelled": "same text, other JSON"}
 
 
@@ -122,6 +127,22 @@ def unified(lines: Lines, context: int) -> Iterator[tuple[str, str]]:
         following = lines.hunks[number + 1][0].start if number + 1 < len(lines.hunks) else len(lines.a)
         shown = min(following, left.stop + context)
         yield from ((" ", text) for text in lines.a[left.stop : shown])
+
+
+def report_lines(
+    a: Request, b: Request, diff: Diff, sections: Collection[str] = SECTIONS, context: int = CONTEXT_LINES
+) -> Iterator[Span]:
+    """The whole diff as text: the two requests, a summary of each section, and each difference in unified form."""
+    yield f"--- {describe(a)} · {diff.a.view}", "bad"
+    yield f"+++ {describe(b)} · {diff.b.view}", "good"
+    for section in SECTIONS:
+        if section in sections:
+            yield f"{section + ':':<10}{summary_of(diff, section)}", "" if diff.within(section) else "dim"
+    for difference in diff.differences:
+        yield "", ""
+        yield f"{difference.section} › {title_of(difference)}".replace("\n", " "), "strong"
+        for sign, text in unified(lines_of(difference), context):
+            yield f"@@ {text}" if sign == "@" else sign + text, _TONES[sign]
 
 
 def difference_json(difference: Difference) -> dict[str, Json]:

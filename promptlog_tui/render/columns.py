@@ -1,5 +1,6 @@
 """A diff as rows with two sides."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -9,12 +10,20 @@ from promptlog.analysis.diff import SECTIONS, Diff, Difference, SectionName
 from promptlog.model import Json, Message
 from promptlog.model.sequences import common_start
 from promptlog.present import units
-from promptlog.present.diff import Lines, changed_words, lines_of, summary_of, text_of, title_of, visible_space
+from promptlog.present.diff import (
+    CONTEXT_LINES,
+    Lines,
+    changed_words,
+    lines_of,
+    summary_of,
+    text_of,
+    title_of,
+    visible_space,
+)
 from promptlog.present.safe import printable
-from promptlog_tui.render.spans import Span, fit, marked, spread
+from promptlog_tui.render.spans import Mark, Span, fit, found_in, marked, spread
 from promptlog_tui.render.wrap import wrap
 
-_CONTEXT = 3
 _GUTTER = 7
 _LONG_LINE_ROWS = 12
 _LARGE = 100_000
@@ -55,6 +64,7 @@ class Columns:
         self._aligned: dict[int, Lines] = {id(found): lines_of(found) for found in differences if _is_large(found)}
         self.opened: set[str] = set()
         self.all_open = False
+        self.pattern: re.Pattern[str] | None = None
         self._marks: tuple[Pair, tuple[list[range], list[range]]] | None = None
 
     def rows(self, width: int) -> Iterator[Row]:
@@ -77,11 +87,27 @@ class Columns:
             return spread(row.title, [("enter unfolds", "faint")] if row.fold else [], width)
         half = (width - 1) // 2
         left, right = self._words(row.pair)
+        found_a, found_b = self._found(row)
         return [
-            *_side(row.pair.a, row.a, row.pair.number_a, "removed" if row.pair.changed else "", left, half),
+            *_side(row.pair.a, row.a, row.pair.number_a, "removed" if row.pair.changed else "", left, found_a, half),
             ("│", "faint"),
-            *_side(row.pair.b, row.b, row.pair.number_b, "added" if row.pair.changed else "", right, width - half - 1),
+            *_side(
+                row.pair.b,
+                row.b,
+                row.pair.number_b,
+                "added" if row.pair.changed else "",
+                right,
+                found_b,
+                width - half - 1,
+            ),
         ]
+
+    def starts_a_match(self, row: Row) -> bool:
+        return any(start >= 0 for side in self._found(row) for start, _, _ in side)
+
+    def _found(self, row: Row) -> list[list[Mark]]:
+        sides = ((row.pair.a, row.a), (row.pair.b, row.b)) if row.pair else ()
+        return [found_in(self.pattern, text, *piece) if text and piece else [] for text, piece in sides]
 
     def _words(self, pair: Pair) -> tuple[list[range], list[range]]:
         if not pair.changed or pair.a is None or pair.b is None:
@@ -110,7 +136,7 @@ class Columns:
         i = j = 0
         ending = (range(len(lines.a), len(lines.a)), range(len(lines.b), len(lines.b)))
         for number, (left, right) in enumerate([*lines.hunks, ending]):
-            hidden = range(i + _CONTEXT * (number > 0), left.start - _CONTEXT * (number < len(lines.hunks)))
+            hidden = range(i + CONTEXT_LINES * (number > 0), left.start - CONTEXT_LINES * (number < len(lines.hunks)))
             if len(hidden) < 2 or self._is_open(f"{key} {number}"):
                 hidden = range(left.start, left.start)
             for x in (*range(i, hidden.start), *hidden[:1], *range(hidden.stop, left.start)):
@@ -154,7 +180,9 @@ def _folded(what: str, key: str) -> Row:
     return Row(title=[(f"     ⋯ {what}", "dim")], fold=key)
 
 
-def _side(text: str | None, piece: _Piece, number: int, tone: str, words: list[range], width: int) -> list[Span]:
+def _side(
+    text: str | None, piece: _Piece, number: int, tone: str, words: list[range], found: list[Mark], width: int
+) -> list[Span]:
     if text is None or piece is None:
         return [(" " * width, "band" if text is None else tone)]
     start, end = piece
@@ -176,4 +204,4 @@ def _side(text: str | None, piece: _Piece, number: int, tone: str, words: list[r
         )
     if tone and text.isspace():
         shown = visible_space(shown)
-    return fit([(gutter, f"{tone} dim"), *marked([(shown, tone)], marks)], width, tone)
+    return fit([(gutter, f"{tone} dim"), *marked([(shown, tone)], marks + found)], width, tone)

@@ -9,7 +9,7 @@ from promptlog.model import Place
 from promptlog.present import units
 from promptlog.present.folds import Fold
 from promptlog_tui.render import syntax
-from promptlog_tui.render.spans import Span, marked, spread
+from promptlog_tui.render.spans import Span, found_in, marked, spread
 from promptlog_tui.render.wrap import showable, wrap
 
 TITLE = -1
@@ -122,10 +122,7 @@ class Outline:
             rest = units.plural(text.count("\n", row.start) + 1, "more line")
             return spread([(f"{' ' * self._indent(fold)}⋯ {rest}", "dim")], [("enter unfolds", "faint")], width)
         marks = syntax.marks_in(fold.syntax, text, row.line_start, row.line_end, row.start, row.end)
-        if pattern:
-            reach = len(pattern.pattern)
-            found = pattern.finditer(text, max(0, row.start - reach), row.end + reach)
-            marks += [(match.start() - row.start, match.end() - row.start, "found") for match in found]
+        marks += found_in(pattern, text, row.start, row.end)
         return [(" " * self._indent(fold), ""), *marked([(text[row.start : row.end], fold.tone)], marks)]
 
     def locate(self, place: Place, pattern: re.Pattern[str] | None = None) -> tuple[int, int] | None:

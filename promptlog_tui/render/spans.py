@@ -1,5 +1,6 @@
 """Lines as runs of text with tones. Every line that is painted passes through `strip`, which makes it printable."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -63,6 +64,13 @@ def marked(spans: Sequence[Span], marks: Iterable[Mark]) -> list[Span]:
             result.append((text[start - position : stop - position], " ".join([tone, *over])))
         position = end
     return result
+
+
+def found_in(pattern: re.Pattern[str] | None, text: str, start: int, end: int) -> list[Mark]:
+    """The matches of a literal that touch the row `text[start:end]`, counted from its start."""
+    reach = len(pattern.pattern) if pattern else 0
+    found = pattern.finditer(text, max(0, start - reach), end + reach) if pattern else ()
+    return [(match.start() - start, match.end() - start, "found") for match in found if match.start() < end]
 
 
 def strip(spans: Iterable[Span], width: int, palette: Palette, base: Style) -> Strip:

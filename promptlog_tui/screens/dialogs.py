@@ -29,11 +29,6 @@ _FILTER_HINTS = {
 class Dialogs(Frame):
     _searched: "Searched | None" = None
 
-    def ask(self, question: str, then: Callable[[str], None], **options: Any) -> None:
-        from promptlog_tui.screens.ask import Ask
-
-        self.app.push_screen(Ask(question, **options), lambda answer: then(answer) if answer else None)
-
     def report(self, title: str, answer: Answer) -> None:
         self.app.push_screen(Report(title, answer), self.go_to)
 

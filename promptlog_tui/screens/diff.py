@@ -1,48 +1,56 @@
 """Two requests side by side."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
-from textual.screen import Screen
 from textual.worker import Worker, get_current_worker
 
 from promptlog.analysis.diff import SECTIONS, Diff, comparable, compare
 from promptlog.errors import PromptlogError
 from promptlog.model import View
 from promptlog.present import units
-from promptlog.present.diff import summary_of
+from promptlog.present.diff import report_lines, summary_of
 from promptlog.present.listing import label
+from promptlog.present.safe import printable
 from promptlog.sources.request import Request
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.columns import Columns
+from promptlog_tui.render.matches import literal
 from promptlog_tui.render.spans import Span, fit, width_of
+from promptlog_tui.screens.talking import Read, Talking
 from promptlog_tui.threads import in_thread
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.side_by_side import SideBySide
 
 _KEYS = keys(
-    ("n", "next change", "step(1)"),
+    ("n", "next", "step(1)"),
     ("N", "previous", "step(-1)"),
-    ("a", "unfold all", "unfold"),
+    ("a", "unfold", "unfold"),
+    ("/", "find", "find"),
     ("r", "swap", "swap"),
     ("v", "view", "view"),
-    ("esc", "back", "dismiss"),
+    ("esc", "back", "back"),
     ("?", "help", "app.help('In a diff')"),
 )
 
 
-class DiffScreen(Screen[None]):
+class DiffScreen(Talking):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n,right_square_bracket", "step(1)", "Next change", id="diff.next"),
-        Binding("N,p,left_square_bracket", "step(-1)", "Previous change", id="diff.previous"),
+        Binding("n,right_square_bracket", "step(1)", "Next change, or match", id="diff.next"),
+        Binding("N,p,left_square_bracket", "step(-1)", "Previous change, or match", id="diff.previous"),
         Binding("a", "unfold", "Unfold or fold what is equal", id="diff.unfold"),
         Binding("r", "swap", "Swap the sides", id="diff.swap"),
         Binding("v", "view", "Compare as sent or as assembled", id="diff.view"),
+        Binding("slash,ctrl+f", "find", "Find on either side", id="diff.find"),
+        Binding("y", "copy", "Copy the selection, else the diff", id="diff.copy"),
+        Binding("w", "save", "Save the diff to a file", id="diff.save"),
         Binding("question_mark", "app.help('In a diff')", "Help", id="diff.help"),
-        Binding("escape,q,d", "dismiss", "Close the diff", id="diff.close"),
+        Binding("escape", "back", "Leave the find, else the diff", id="diff.back"),
+        Binding("q,d", "dismiss", "Close the diff", id="diff.close"),
     ]
 
     @dataclass
@@ -129,13 +137,43 @@ class DiffScreen(Screen[None]):
 
     def action_step(self, direction: int) -> None:
         def none_left() -> None:
-            self.app.clear_notifications()
-            self.notify("No more changes that way.", timeout=1.5)
+            self.say(f"No more {'matches' if self._sides.pattern else 'changes'} that way.")
 
         if self._worker:
             self._steps.append(direction)
         elif self.diff:
             self._sides.step(direction, none_left)
+
+    def action_find(self) -> None:
+        def find(text: str) -> None:
+            self._sides.find(literal(text))
+            self._sides.step(1, lambda: self.say("No match."))
+
+        self.ask("Find in this diff", find, hint="equal text is searched too; n and N step through the matches")
+
+    def action_back(self) -> None:
+        if self._sides.pattern:
+            self._sides.find(None)
+        else:
+            self.dismiss()
+
+    def action_copy(self) -> None:
+        if selected := self.get_selected_text():
+            self.copy(lambda: selected)
+        elif read := self._as_text():
+            self.copy(read)
+
+    def action_save(self) -> None:
+        if self.pair and (read := self._as_text()):
+            name = f"{self.pair[0].ref}-{self.pair[1].ref}.diff"
+            self.ask("Save this diff as", partial(self.save, read), value=name)
+
+    def _as_text(self) -> Read | None:
+        pair, diff = self.pair, self.diff
+        if not pair or not diff or self._worker:
+            self.say("There is no diff to take yet.", warn=True)
+            return None
+        return lambda: "".join(f"{printable(text)}\n" for text, _ in report_lines(*pair, diff))
 
     def action_unfold(self) -> None:
         self._sides.toggle_all()

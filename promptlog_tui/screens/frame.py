@@ -5,12 +5,11 @@ from collections.abc import Callable
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.screen import Screen
 
 from promptlog.analysis.explain import Explanation
 from promptlog.model import Place
 from promptlog.present.folds import paragraph
-from promptlog.present.safe import one_line, printable
+from promptlog.present.safe import one_line
 from promptlog.sources.preview import preview
 from promptlog.sources.request import TRANSCRIPT, Request
 from promptlog_tui import watcher
@@ -20,6 +19,7 @@ from promptlog_tui.panes.sessions import SessionList
 from promptlog_tui.panes.status import empty_folds, show_status
 from promptlog_tui.panes.tabs import NEED_NO_HISTORY, TAB_OF_SECTION
 from promptlog_tui.panes.timeline import RequestList
+from promptlog_tui.screens.talking import Talking
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.document import Document
 
@@ -36,7 +36,7 @@ _KEYS = keys(
 )
 
 
-class Frame(Screen[None]):
+class Frame(Talking):
     AUTO_FOCUS = "#timeline"
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "wide")]  # noqa: RUF012 - Textual declares it
 
@@ -163,15 +163,6 @@ class Frame(Screen[None]):
                 self.browsing.explain(request), "Messages" if request.kind == TRANSCRIPT and not tab else tab, place
             )
         self._shown = shown
-
-    def say(self, message: str, warn: bool = False) -> None:
-        self.app.call_later(self._toast, message, warn)
-
-    def _toast(self, message: str, warn: bool) -> None:
-        self.app.clear_notifications()  # A pile of them would hide the pane.
-        self.notify(
-            printable(message), severity="warning" if warn else "information", timeout=5 if warn else 2.5, markup=False
-        )
 
     def _stop_following(self) -> None:
         if self.browsing.following:

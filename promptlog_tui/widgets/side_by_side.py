@@ -1,5 +1,6 @@
 """Two requests beside each other, under one scroll."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from textual import events
@@ -44,13 +45,27 @@ class SideBySide(LazyRows[Row]):
             self._columns.opened.clear()
             self.reflow(0, 0)
 
+    @property
+    def pattern(self) -> re.Pattern[str] | None:
+        return self._columns.pattern if self._columns else None
+
+    def find(self, pattern: re.Pattern[str] | None) -> None:
+        """What is equal is unfolded, so that it is searched too."""
+        if self._columns:
+            self._columns.pattern = pattern
+            if pattern:
+                self._columns.all_open = True
+                self.reflow(0, 0)
+            self.refresh()
+
     def step(self, direction: int, none_left: Callable[[], None]) -> None:
-        """Go to the next or previous change."""
+        """Go to the next or previous change; during a find, to that match."""
         index = self.cursor + direction
+        is_wanted = self._columns.starts_a_match if self._columns and self.pattern else lambda row: row.stop
 
         def found() -> bool:
             nonlocal index
-            while 0 <= index < self.length and not self.rows[index].stop:
+            while 0 <= index < self.length and not is_wanted(self.rows[index]):
                 index += direction
             return index < self.length
 

@@ -87,6 +87,7 @@ BAD_LINES = {
     "torn": (record(2)[:100], "cut off"),
     "long and torn": (record(2, LONG)[:30_000], "cut off"),
     "words": (b"not json", "not valid JSON"),
+    "carriage returns": (record(2).replace(b"\n", b"\r") * 2, "CR alone"),
     "an array": (b"[1, 2]", "not a log record"),
     "no type": (b'{"a": 1}', "not a log record"),
     "bad bytes": (record(2).replace(b"hello", b"\xff\xfe").strip(), "not UTF-8"),

@@ -140,6 +140,31 @@ def test_copy_save_and_export(tmp_path, monkeypatch):
     ).read_text("utf-8")
 
 
+def test_find_copy_and_save_in_a_diff(log, tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    lines = [f"Rule {number}." for number in range(300)]
+    agent = Agent(log, system=["\n".join(lines)]).user("Hi").send()
+    lines[5], lines[250] = "Rule 5, edited.", "Rule 250, after Rule 170."
+    agent.system = ["\n".join(lines)]
+    agent.send()
+
+    async def script(pilot):
+        await press(pilot, "d", "y", "w", *typed("rules.diff"))
+        assert pilot.app.clipboard == (tmp_path / "rules.diff").read_text("utf-8") == run("diff", "--log", log).stdout
+        await press(pilot, "slash", *typed("rule 170"))
+        assert "Rule 171." in await until(pilot, "Rule 169.")
+        await press(pilot, "n")
+        await until(pilot, "after Rule 170.")
+        await press(pilot, "n")
+        await until(pilot, "No more matches")
+        await press(pilot, "escape", "N")
+        await until(pilot, "Rule 5, edited.")
+        await press(pilot, "escape")
+        assert "Timeline" in screen_text(pilot.app)
+
+    drive([log], script)
+
+
 def test_a_live_log_through_its_whole_life(log):
     async def script(pilot):
         assert "there is no such file" in " ".join(screen_text(pilot.app).replace("│", "").split())
