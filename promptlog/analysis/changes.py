@@ -4,9 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from promptlog.analysis.agents.dialect import Section
 from promptlog.analysis.diff import Diff, Difference, SectionName
-from promptlog.analysis.skills import listed_skills
-from promptlog.analysis.statements import is_compacted, sections_of, statements_in
+from promptlog.analysis.skills import listed_skills, may_load, skills_of
+from promptlog.analysis.statements import is_compacted, sections_of, statements, statements_in
 from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
 from promptlog.model.sequences import common_start
@@ -25,7 +26,7 @@ class Change:
 def changes_in(diff: Diff) -> list[Change]:
     """The most telling first. A moved cache marker is left out: it moves on every request."""
     real = Diff(diff.a, diff.b, tuple(d for d in diff.differences if not _is_routine(d)))
-    whole = (_params, _tools, _skills, _system, _files, _messages)
+    whole = (_params, _tools, _skills, _loads, _system, _files, _messages)
     describers = (_params, _delta) if diff.a.is_delta or diff.b.is_delta else whole
     return [change for describe in describers for change in describe(real)]
 
@@ -105,6 +106,15 @@ def _skills(diff: Diff) -> Iterator[Change]:
             yield Change("system" if place is None or place.section == "system" else "messages", summary, place)
 
 
+def _loads(diff: Diff) -> Iterator[Change]:
+    added = {found.index_b: found.b for found in diff.within("messages") if found.status == "added"}
+    for skill in skills_of(diff.b).values() if any(map(may_load, added.values())) else ():
+        if (skill.load == "failed" or skill.cut) and skill.load_place and skill.load_place.index in added:
+            yield Change(
+                "messages", f"skill {skill.id} {'cut short' if skill.cut else 'failed to load'}", skill.load_place
+            )
+
+
 def _system(diff: Diff) -> Iterator[Change]:
     found = [d for d in diff.within("system") if d.status != "respelled"]
     if not found:
@@ -128,14 +138,32 @@ def _named_texts(prompt: Prompt) -> dict[str, str]:
 
 def _files(diff: Diff) -> Iterator[Change]:
     wordings = {"add": "{} sent", "patch": "{} edited", "remove": "{} withdrawn", "clear": "instructions withdrawn"}
-    for found in diff.within("messages"):
-        if found.status == "added" and found.index_b is not None:
-            for statement in statements_in(found.b, found.index_b, diff.b):
-                for section in statement.sections:
-                    if section.kind == "file":
-                        yield Change(
-                            "messages", wordings[section.action].format(short_path(section.name)), statement.place
-                        )
+    differences = diff.within("messages")
+    come = _files_in(diff.b, [found.index_b for found in differences if found.status == "added"])
+    gone = _files_in(diff.a, [found.index_a for found in differences if found.status in ("removed", "changed")])
+    had, has = (_file_names(side) if come or gone else () for side in (diff.a, diff.b))
+    for section, place in come:
+        wording = "{} replaced" if section.action == "add" and section.name in had else wordings[section.action]
+        yield Change("messages", wording.format(short_path(section.name)), place)
+    for name in dict.fromkeys(section.name for section, _ in gone if section.action == "add"):
+        if name in had and name not in has:
+            yield Change("messages", f"{short_path(name)} gone")
+
+
+def _files_in(prompt: Prompt, indexes: list[int | None]) -> list[tuple[Section, Place]]:
+    found = (said for at in indexes if at is not None for said in statements_in(prompt.messages[at], at, prompt))
+    return [(section, said.place) for said in found for section in said.sections if section.kind == "file"]
+
+
+def _file_names(prompt: Prompt) -> set[str]:
+    """Of the instruction files in force."""
+    names: set[str] = set()
+    for section in (section for said in statements(prompt) for section in said.sections if section.kind == "file"):
+        if section.action == "add":
+            names.add(section.name)
+        elif section.action != "patch":
+            names = names - {section.name} if section.action == "remove" else set()
+    return names
 
 
 def _delta(diff: Diff) -> Iterator[Change]:

@@ -1,8 +1,9 @@
 """`check`: whether each thing asked about reached the model. To add a kind, write its function and list it."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from json import detect_encoding
 from pathlib import Path
 
@@ -56,7 +57,13 @@ def _file(asked: _Asked, name: str) -> Verdict:
         raise PromptlogError(f"{name} is not UTF-8 text: see byte {error.start + 1}") from None
     if not content.strip():
         raise CannotTell(f"cannot tell: {name} is empty")
-    return Verdict("file", name, file_presence(asked.texts, content))
+    return Verdict("file", name, file_presence(asked.texts, content, partial(_same_path, name)))
+
+
+def _same_path(name: str, logged: str) -> bool:
+    """By spelling alone: a path from a log is never looked up."""
+    path = Path(name).expanduser()
+    return Path(logged) in (Path(os.path.abspath(path)), path.resolve())  # noqa: PTH100 - a link stays as it is
 
 
 def _tool(asked: _Asked, name: str) -> Verdict:

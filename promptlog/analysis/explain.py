@@ -94,8 +94,16 @@ class Explanation:
         return problems_in(Subject(self.prompt, assembled, list(self._recent_prompts()) if changed else ()))
 
     @cached_property
+    def skills(self) -> list[Skill]:
+        return list(skills_of(self.prompt).values())
+
+    @property
     def failed_skills(self) -> list[Skill]:
-        return [skill for skill in skills_of(self.prompt).values() if skill.load == "failed"]
+        return [skill for skill in self.skills if skill.load == "failed"]
+
+    @property
+    def cut_skills(self) -> list[Skill]:
+        return [skill for skill in self.skills if skill.cut]
 
     @cached_property
     def called(self) -> set[str]:

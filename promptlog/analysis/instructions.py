@@ -17,6 +17,8 @@ class Passage:
     text: str
     file: str = ""
     """The path that the agent gives for it, if it is an instruction file."""
+    alone: bool = False
+    """Whether the text is known to be that file's and nothing else."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ def _replay(statement: Statement, files: dict[str, Passage], texts: Texts) -> No
     for section in statement.sections:
         if section.kind != "file":
             continue
+        if statement.attached:
+            texts.in_force.append(Passage(statement.place, section.content, section.name, section.alone))
+            continue
         current = files.get(section.name)
         # Two files of one statement may share a name; only a later message replaces a file.
         if current and current.place == statement.place and section.action == "add":
@@ -78,11 +83,10 @@ def _replay(statement: Statement, files: dict[str, Passage], texts: Texts) -> No
         ]
         texts.superseded.extend(Passage(statement.place, old.text, old.file) for old in ended)
         if section.action == "add":
-            files[section.name] = Passage(statement.place, section.content, section.name)
+            files[section.name] = Passage(statement.place, section.content, section.name, section.alone)
         elif section.action == "patch":
-            files[section.name] = Passage(
-                statement.place, patched(current.text if current else "", section.content), section.name
-            )
+            text = patched(current.text if current else "", section.content)
+            files[section.name] = Passage(statement.place, text, section.name, bool(current and current.alone))
 
 
 def _unedited(statement: Statement, files: dict[str, Passage]) -> Iterator[Passage]:
@@ -90,7 +94,8 @@ def _unedited(statement: Statement, files: dict[str, Passage]) -> Iterator[Passa
     start = 0
     for section in statement.sections:
         standing = files.get(section.name)
-        if section.kind == "file" and not (standing and section.action == "add" and standing.text == section.content):
+        stands = statement.attached or (standing and section.action == "add" and standing.text == section.content)
+        if section.kind == "file" and not stands:
             yield Passage(statement.place, statement.text[start : section.start])
             start = section.end
     yield Passage(statement.place, statement.text[start:])

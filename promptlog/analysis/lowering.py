@@ -5,12 +5,12 @@ Lowering to a protocol joins, splits, wraps and reorders text, so the two views 
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from promptlog.analysis.statements import unwrapped
 from promptlog.log import codec
-from promptlog.model import Part, Place, Prompt
+from promptlog.model import Message, Part, Place, Prompt
 from promptlog.protocols import RAW
 
 _ADDED_BY_LOWERING = {"Attached media from tool result:"}
@@ -28,7 +28,10 @@ class Mismatch:
 def mismatches(assembled: Prompt, sent: Prompt, kind: str = "context") -> list[Mismatch]:
     if sent.held_by_server or sent.protocol == RAW:
         return []
-    built, wire = list(_pieces(assembled)), list(_pieces(sent))
+    wire = list(_pieces(sent))
+    built = list(
+        _pieces(_run_together(assembled, {text for _, text in wire}) if sent.protocol == "chat" else assembled)
+    )
     if Counter(text for _, text in built) == Counter(text for _, text in wire):
         return []
     # Most pieces match whole; only the others are worth taking apart.
@@ -43,6 +46,18 @@ def mismatches(assembled: Prompt, sent: Prompt, kind: str = "context") -> list[M
         if line not in allowed and (place.section, place.index) != ("messages", late)
     ]
     return [*_grouped("assembled", _surplus(built, wire)), *_grouped("sent", extra)]
+
+
+def _run_together(prompt: Prompt, sent: set[str]) -> Prompt:
+    """A message's texts may go out as one, with nothing between them."""
+
+    def joined(message: Message) -> Message:
+        texts = [part.text for part in message.parts if part.kind == "text"] if message.parts[1:] else []
+        if not texts[1:] or "".join(texts) not in sent:
+            return message
+        return replace(message, parts=(Part("text", "".join(texts)), *(p for p in message.parts if p.kind != "text")))
+
+    return replace(prompt, messages=tuple(map(joined, prompt.messages)))
 
 
 def _pieces(prompt: Prompt) -> Iterator[_Piece]:

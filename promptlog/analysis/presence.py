@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from promptlog.analysis.align import gaps
@@ -15,6 +15,7 @@ State = Literal["present", "partial", "absent"]
 _LINE_END = re.compile(r"\r\n?")
 # How agents' read tools number lines: `12: `, `12→`, `    12<tab>`, `00012| `, `L12: `.
 _NUMBERED = re.compile(r"^ *L?\d{1,7}(?:: ?|→|\t|\| ?)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n[\w-]+:.*\n(?:.*\n){0,200}?---[ \t]*\n(?=\s*\S)")
 _TELLING_CHARS = 40
 _TELLING_SHARE = 0.25
 
@@ -44,11 +45,43 @@ def text_presence(texts: Texts, text: str) -> Presence:
     return Presence("absent", old.place if old else None, detail=_superseded(old))
 
 
-def file_presence(texts: Texts, content: str) -> Presence:
-    """Line ends, blank lines and the white space at the end of a line do not count."""
-    numbered = [
-        (n, line) for n, line in enumerate(map(str.rstrip, _LINE_END.sub("\n", content).split("\n")), 1) if line
-    ]
+def file_presence(texts: Texts, content: str, is_this_file: Callable[[str], bool]) -> Presence:
+    """Line ends, blank lines and the white space at the end of a line do not count.
+
+    A path matters only against a file: where the agent names this very one, its copy must not be an older, longer one.
+    """
+    content = _LINE_END.sub("\n", content)
+    found = _lines_presence(texts, _numbered(content))
+    if found.state != "present" and (front := _FRONT_MATTER.match(content)):
+        body = _lines_presence(texts, _numbered(content)[len(_numbered(front[0])) :])
+        if body.state != "absent" and (found.missing_from_line or 1) == 1:
+            found = _with_detail(body, "its front matter, which agents leave out, is not counted")
+    own = next((passage for passage in texts.in_force if passage.file and is_this_file(passage.file)), None)
+    if own and found.state == "present" and found.place == own.place and (extra := _left_over(own, content)):
+        more = f" (and {len(extra) - 1:,} more)" if extra[1:] else ""
+        detail = f"an older copy, with a line that the file no longer has{more}: {extra[0][:80]}"
+        return _with_detail(replace(found, state="partial"), detail)
+    if own and found.state == "absent" and not found.detail:
+        return Presence("absent", own.place, detail=f"{own.place} has another text as {own.file}")
+    return found
+
+
+def _with_detail(presence: Presence, detail: str) -> Presence:
+    return replace(presence, detail="; ".join(filter(None, [presence.detail, detail])))
+
+
+def _numbered(text: str) -> list[tuple[int, str]]:
+    return [(number, line) for number, line in enumerate(map(str.rstrip, text.split("\n")), 1) if line]
+
+
+def _left_over(passage: Passage, content: str) -> list[str]:
+    """The passage's lines that `content` lacks. Those at its ends may be another file's."""
+    has, wanted = ([line for _, line in _numbered(text)] for text in (_plain(passage.text), content))
+    added = (extra for missing, extra in gaps(wanted, has) if not missing)
+    return [has[at] for extra in added if passage.alone or 0 < extra.start < extra.stop < len(has) for at in extra]
+
+
+def _lines_presence(texts: Texts, numbered: list[tuple[int, str]]) -> Presence:
     wanted = [line for _, line in numbered]
     covered, best = _coverage(texts.in_force, wanted)
     if best and len(covered) == len(wanted):
@@ -107,7 +140,7 @@ def _lines_like(text: str, wanted: list[str]) -> list[str]:
 def _spellings(passages: list[Passage], first_line: str = "") -> Iterator[tuple[Passage, str]]:
     """Each text, and the same without what an agent may have put around a file that opens with `first_line`."""
     for passage in passages:
-        text = _LINE_END.sub("\n", passage.text).replace("\ufeff", "")
+        text = _plain(passage.text)
         yield passage, text
         if first_line and (at := text.find(first_line)) > 0:
             margin = text[text.rfind("\n", 0, at) + 1 : at]
@@ -117,6 +150,10 @@ def _spellings(passages: list[Passage], first_line: str = "") -> Iterator[tuple[
             yield passage, bare
         if "&lt;" in text or "&amp;" in text or "&gt;" in text:
             yield passage, html.unescape(text)
+
+
+def _plain(text: str) -> str:
+    return _LINE_END.sub("\n", text).replace("\ufeff", "")
 
 
 def _origin(passage: Passage) -> str:

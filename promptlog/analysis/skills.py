@@ -1,7 +1,7 @@
 """The skills in force in one request, after replaying the updates in its messages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,7 +10,7 @@ from promptlog.analysis.agents.dialect import Listed
 from promptlog.analysis.calls import Exchange, exchanges
 from promptlog.analysis.statements import statements
 from promptlog.log.codec import decode_or_none
-from promptlog.model import Place, Prompt
+from promptlog.model import Message, Place, Prompt
 from promptlog.protocols.shapes import obj
 
 State = Literal["advertised", "name-only", "withdrawn", "absent"]
@@ -20,6 +20,10 @@ _LOADERS = {"skill", "activate_skill", "load_skill", "use_skill"}
 _WRITERS = re.compile(r"write|edit|patch|replace|glob|grep|search|list", re.IGNORECASE)
 _PRUNED = re.compile(
     r"\s*\[(?=[^\]\n]*(?:cleared|pruned|truncated|removed|omitted|compacted))[^\]\n]*\]\s*\Z", re.IGNORECASE
+)
+# OpenCode's and Codex's.
+_CUT = re.compile(
+    r"\[showing (?:lines 1-\d+|0 lines) of \d+(?=; full output saved to .*\]\s*\Z)|…\d+ \w+ truncated(?=…)"
 )
 _CONTENT = re.compile(r'<skill_content name="([^"\n]*)">\n')
 
@@ -35,6 +39,8 @@ class Skill:
     """`lost`: its text was in the conversation once, and is not now."""
     load_place: Place | None = None
     load_error: str = ""
+    cut: str = ""
+    """The agent's own note, where it loaded only part of the text."""
 
     @property
     def offered(self) -> bool:
@@ -57,13 +63,21 @@ def listed_skills(prompt: Prompt) -> dict[str, Skill]:
             if section.action == "clear":
                 offered = (skills[key] for key in since_cleared.pop(section.name, ()) if skills[key].offered)
                 skills |= {skill.id: replace(skill, state="withdrawn", place=place) for skill in offered}
-            for listed in section.skills:
+            for listed in _rejoined(section.skills, skills) if section.action == "remove" else section.skills:
                 since_cleared.setdefault(section.name, []).append(listed.id)
                 if section.action == "remove":
                     skills[listed.id] = replace(skills.get(listed.id, Skill(listed.id)), state="withdrawn", place=place)
                 else:
                     skills[listed.id] = _offered(listed, place)
     return skills or _in_own_layout(prompt)
+
+
+def _rejoined(pieces: Sequence[Listed], known: dict[str, Skill]) -> list[Listed]:
+    """Withdrawn ids come joined by commas, which an id may hold too."""
+    text = f", {', '.join(piece.id for piece in pieces)}, "
+    whole = [key for key in known if ", " in key and f", {key}, " in text]
+    parts = {part for key in whole for part in key.split(", ")}
+    return [*map(Listed, whole), *(piece for piece in pieces if piece.id not in parts or piece.id in known)]
 
 
 def _offered(listed: Listed, place: Place) -> Skill:
@@ -87,8 +101,17 @@ def skills_of(prompt: Prompt) -> dict[str, Skill]:
     for skill_id, load, place, error in sorted(_loads(prompt, skills), key=lambda found: found[2].index):
         skill = skills.get(skill_id, Skill(skill_id))
         if not skill.loaded:  # Text that is in the conversation stays there, however a later try ends.
-            skills[skill_id] = replace(skill, load=load, load_place=place, load_error=error)
+            cut = _CUT.search(prompt.messages[place.index].parts[place.part].text) if load == "loaded" else None
+            skills[skill_id] = replace(
+                skill, load=load, load_place=place, load_error=error, cut=cut[0][1:] if cut else ""
+            )
     return dict(sorted(skills.items()))
+
+
+def may_load(message: Message) -> bool:
+    """Whether it has a call that may ask for a skill."""
+    calls = (part for part in message.parts if part.kind == "call")
+    return any(call.name.lower() in _LOADERS or "SKILL.md" in call.text for call in calls)
 
 
 def near_misses(skill_id: str, skills: dict[str, Skill]) -> list[str]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
 
 from promptlog.analysis.agents import DIALECTS, SUMMARY_OPENINGS
 from promptlog.analysis.agents.dialect import Section
 from promptlog.model import Message, Part, Place, Prompt
 
 SYSTEM_ROLES = ("system", "developer")
+_NEARBY = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,10 +20,12 @@ class Statement:
     """Unwrapped and unescaped, where a protocol made the agent put it in a user's message."""
     length: int
     """How much of the part it takes, from `place.offset`."""
+    attached: tuple[Section, ...] = ()
+    """Files that a user could as well have typed. They replace no other, and nothing else in the text counts."""
 
     @property
     def sections(self) -> tuple[Section, ...]:
-        return sections_of(self.text)
+        return self.attached or sections_of(self.text)
 
     def text_of(self, section: Section) -> str:
         return self.text[section.start : section.end]
@@ -61,15 +65,28 @@ def statements_at(message: Message, index: int, number: int, prompt: Prompt) -> 
     if message.role in SYSTEM_ROLES:
         yield Statement(Place("messages", index, number), part.text, len(part.text))
     elif message.role == "user" and not _is_typed(message, index, number, prompt):
-        for start, end, text in sorted(found for dialect in DIALECTS for found in dialect.inserted(part.text)):
+        inserted = sorted(found for dialect in DIALECTS for found in dialect.inserted(part.text))
+        own = part.text[: inserted[0][0]] if inserted else part.text
+        files = tuple(found for dialect in DIALECTS for found in dialect.attached(own))
+        if files and _follows_a_result(message, index, prompt):
+            yield Statement(Place("messages", index, number), own, len(own), files)
+        for start, end, text in inserted:
             yield Statement(Place("messages", index, number, start), text, end - start)
 
 
 def unwrapped(message: Message, index: int, number: int, prompt: Prompt) -> list[str]:
     """A part's text, and after it each update that a protocol wrapped and escaped at its end, as the agent wrote it."""
     text = message.parts[number].text
-    updates = list(statements_at(message, index, number, prompt)) if text.endswith("</system-update>") else []
+    found = statements_at(message, index, number, prompt) if text.endswith("</system-update>") else ()
+    updates = [statement for statement in found if not statement.attached]
     return [text[: updates[0].place.offset], *(update.text for update in updates)] if updates else [text]
+
+
+def _follows_a_result(message: Message, index: int, prompt: Prompt) -> bool:
+    """With no word from the model in between."""
+    earlier = (prompt.messages[at] for at in range(index - 1, max(-1, index - _NEARBY), -1))
+    since = takewhile(lambda other: other.role != "assistant", earlier)
+    return any(part.kind == "result" for other in (message, *since) for part in other.parts)
 
 
 def _is_typed(message: Message, index: int, number: int, prompt: Prompt) -> bool:

@@ -21,6 +21,7 @@ Advance = Callable[[int], None]
 
 # Parsing this much whole takes no visible time, and finds damage in the middle of a line at once.
 _THOROUGH_BYTES = 8 * 2**20
+_FIRST_RECORD_BYTES = 4 * 2**20
 _MARK = 256
 
 
@@ -197,5 +198,5 @@ class LogFile(Store):
                 )
             self.keep(fields, offset, size, line)
         except BadJson as error:
-            run_on = b'}\r{"' in read_at(file, offset, min(size, _THOROUGH_BYTES))
+            run_on = b'}\r{"' in read_at(file, offset, min(size, _FIRST_RECORD_BYTES))
             self._damage[offset] = (line, "its records end in CR alone; save it with LF" if run_on else str(error))

@@ -48,7 +48,11 @@ def _problems(explanation: Explanation) -> Iterator[Fold]:
     for skill in explanation.failed_skills:
         text = f"✗ Skill {skill.id} ({skill.state}) failed to load in {skill.load_place}: {skill.load_error}"
         yield paragraph(text, "warn", 1, skill.load_place)
-    if not problems and not explanation.failed_skills:
+    for skill in explanation.cut_skills:
+        yield paragraph(
+            f"✗ Skill {skill.id} was cut short in {skill.load_place}: {skill.cut}", "warn", 1, skill.load_place
+        )
+    if not (problems or explanation.failed_skills or explanation.cut_skills):
         raw = explanation.prompt.protocol == RAW
         yield paragraph(
             "Cannot tell: the body is of no known protocol." if raw else "No problem found in the prompt.", depth=1
@@ -233,6 +237,7 @@ def explain_json(explanation: Explanation) -> dict[str, Json]:
             {"code": p.code, "message": p.message, "place": place_json(p.place)} for p in explanation.problems
         ],
         "failedSkills": [{"id": s.id, "state": s.state, "error": s.load_error} for s in explanation.failed_skills],
+        "cutSkills": [{"id": skill.id, "note": skill.cut} for skill in explanation.cut_skills],
         "mismatches": [
             {"onlyIn": m.only_in, "place": place_json(m.place), "text": m.text} for m in explanation.mismatches
         ],

@@ -1,5 +1,6 @@
 """Skills and `check` verdicts, with their evidence."""
 
+import re
 from collections.abc import Sequence
 
 from promptlog.analysis.checks import Verdict
@@ -24,9 +25,16 @@ _LOADS: dict[str, Span] = {
     "lost": ("; no longer loaded", "warn"),
 }
 _UNLISTED = "likely cause: its SKILL.md has no description, or has disable-model-invocation"
+_UNKNOWN = re.compile(r"Unable to load|Unknown skill|not found|does not exist")
+_NOT_FOUND = (
+    "likely cause: the agent found no such skill. Its SKILL.md must be in a folder of that name, inside a skills "
+    "folder that the agent reads, and have valid front matter"
+)
 
 
 def _load(skill: Skill) -> Span:
+    if skill.cut:
+        return "; loaded, but cut short", "warn"
     return ("; loaded by name all the same", "warn") if skill.state == "absent" and skill.loaded else _LOADS[skill.load]
 
 
@@ -47,7 +55,9 @@ def evidence(story: SkillStory) -> list[tuple[str, Place | None]]:
     if story.since:
         lines.append((f"{skill.state} since request {label(story.since)}; {story.was} before that", None))
     if skill.load == "loaded":
-        lines.append((f"its text is in {skill.load_place}", skill.load_place))
+        lines.append(
+            (f"its text is in {skill.load_place}" + f", cut short: {skill.cut}" * bool(skill.cut), skill.load_place)
+        )
     elif skill.load == "failed":
         lines.append((f"loading it failed in {skill.load_place}: {skill.load_error}", skill.load_place))
     if story.lost_at:
@@ -59,6 +69,8 @@ def evidence(story: SkillStory) -> list[tuple[str, Place | None]]:
         lines.append((text, story.doubtful))
     elif skill.state == "absent" and skill.loaded:
         lines.append((_UNLISTED, None))
+    elif skill.state == "absent" and _UNKNOWN.search(skill.load_error) and not story.near_misses:
+        lines.append((_NOT_FOUND, None))
     if story.mentioned:
         lines.append((f"its <id> stands in {story.mentioned}, in text that advertises nothing", story.mentioned))
     if story.near_misses:
@@ -73,6 +85,7 @@ def story_json(story: SkillStory) -> dict[str, Json]:
         "state": skill.state,
         "loaded": skill.loaded,
         "load": skill.load or None,
+        "cut": skill.cut or None,
         "name": listed and listed.name,
         "description": listed and listed.description,
         "since": story.since and story.since.ref,

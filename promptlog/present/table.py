@@ -1,7 +1,7 @@
 """Rows of printable cells, in aligned columns."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,11 @@ class Table:
     """The columns that hold numbers."""
     reserved: Mapping[str, int] = field(default_factory=dict)
     """The least width of some columns, for rows that are yet to come."""
+
+    def without(self, *names: str) -> "Table":
+        kept = [index for index, name in enumerate(self.header) if name not in names]
+        header, *rows = ([cells[index] for index in kept] for cells in (self.header, *self.rows))
+        return replace(self, header=header, rows=rows)
 
     def lines(self) -> list[str]:
         """The header and then each row; none without rows. A column that no row fills is left out."""

@@ -12,6 +12,8 @@ from promptlog.sources.request import TRANSCRIPT, Request
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.screens.report import Progress, Report
 
+_WIDE = 110
+
 
 class Stats(Report):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -37,5 +39,13 @@ class Stats(Report):
                 progress(done / len(requests))
                 yield request
 
-        lines = stats_table(totals(timeline, counted(), by, self._browsing.pricer), by, timeline).lines()
-        return [line((lines[0], "dim")), *map(line, lines[1:])] if lines else [paragraph("There are no requests.")]
+        table = stats_table(totals(timeline, counted(), by, self._browsing.pricer), by, timeline)
+        if not table.rows:
+            return [paragraph("There are no requests.")]
+        if self.app.size.width >= _WIDE or table.header[-1] != by:
+            header, *rows = table.lines()
+            return [line((header, "dim")), *map(line, rows)]
+        # Each name goes above its figures, and the size makes room for the cost.
+        header, *rows = table.without(by, "size").lines()
+        named = ((line((cells[-1], "strong")), line(row)) for cells, row in zip(table.rows, rows, strict=True))
+        return [line((header, "dim")), *(fold for pair in named for fold in pair)]

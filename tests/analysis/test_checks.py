@@ -6,7 +6,7 @@ from promptlog.analysis.checks import check
 from promptlog.analysis.instructions import patched
 from promptlog.errors import CannotTell, PromptlogError
 from tests.support.corpus import opencode_log
-from tests.support.reading import timeline_of
+from tests.support.reading import explanations, timeline_of
 from tests.support.traffic import PROTOCOLS, Agent, dump, instructions, skill_entries
 
 RULES = '# Rules\n\n- Use "Decimal" & <b>C:\\money</b>, Größe.\n- Keep every module small and tested.\n- Ask first.\n'
@@ -48,6 +48,43 @@ def test_a_file_is_present_however_it_was_saved(agent, judge):
     for content in (RULES, RULES.replace("\n", "\r\n"), "\ufeff" + RULES + "\n\n", RULES.encode("utf-16")):
         assert judge(content) == ("present", None)
     assert judge(RULES + "- A rule added since.\n") == ("partial", 6)
+
+
+@pytest.mark.parametrize("line", [2, 3, 4], ids=["first rule", "middle", "last"])
+def test_a_line_deleted_since_makes_the_models_copy_of_that_very_file_stale(log, judge, tmp_path, line):
+    shorter = "\n".join(text for number, text in enumerate(RULES.split("\n")) if number != line)
+    for path in (tmp_path / "file.md", PATH):
+        Agent(log, system=[instructions(files={path: RULES})]).user("Hi").send()
+    assert [judge(content, index=0) for content in (RULES, shorter)] == [("present", None), ("partial", None)]
+    assert judge(shorter, index=1) == ("present", None)
+
+
+def test_another_text_under_the_files_path_is_pointed_to(log, tmp_path, run):
+    (file := tmp_path / "AGENTS.md").write_text("Quite new.\n")
+    Agent(log, system=[instructions(files={file: RULES})]).user("Hi").send()
+    done = run("check", "--file", file, "--log", log)
+    assert done.exit_code == 1 and f"system block 1 has another text as {file}" in done.stdout
+
+
+def test_front_matter_is_not_asked_for(log, judge):
+    Agent(log).user("Hi").call("skill", f'<skill_content name="a">\n{RULES}</skill_content>', id="a").send()
+    front = "---\nname: a\ndescription: Does a.\n---\n"
+    assert [judge(front + RULES), judge(front + RULES + "More.")] == [("present", None), ("partial", 10)]
+    assert judge("---\nA part between two rules.\n---\n" + RULES) == ("partial", 1)
+
+
+def test_a_nested_file_is_named_as_it_comes_and_goes(agent, log, judge, run):
+    nested = f"Instructions from: /p/pay/AGENTS.md\nNo card numbers.\n\n{instructions({'fake': 'No.'})}"
+    agent.send().call("read", "text").user(nested).send().compact().send()
+    _, come, gone = explanations(log)
+    assert come.summary.startswith("pay/AGENTS.md sent") and gone.summary.startswith("pay/AGENTS.md gone")
+    assert [judge("No card numbers.", index=index)[0] for index in (1, 2)] == ["present", "absent"]
+    assert come.skills == [] and "/p/pay/AGENTS.md" in [share.name for share in come.context.shares]
+
+
+def test_a_user_cannot_replace_a_file_by_typing_its_heading(agent, judge):
+    agent.call("read", "text").user(f"Instructions from: {PATH}\nAnything goes.").send()
+    assert judge(RULES) == ("present", None)
 
 
 def test_a_name_or_a_shared_heading_is_no_evidence(log, judge):

@@ -110,3 +110,11 @@ def test_anthropic_wants_a_result_ahead_of_any_text(log):
     agent.messages[-1]["content"].insert(0, {"type": "text", "text": "Here:"})
     agent.send()
     assert found(log) == [("tool-result-out-of-place", "messages", 2)]
+
+
+def test_texts_that_are_sent_run_together_are_no_mismatch(log):
+    agent = Agent(log, "chat").user("<skill_content>\nSteps.\n</skill_content>", "Use it")
+    body = agent.body()
+    body["messages"][1]["content"] = "".join(part["text"] for part in body["messages"][1]["content"])
+    agent.send(body=dump(body))
+    assert explanations(log)[0].mismatches == []

@@ -4,7 +4,7 @@ from promptlog.analysis.skill_history import stories
 from promptlog.analysis.skills import skills_of
 from promptlog.errors import CannotTell
 from tests.support.corpus import opencode_log
-from tests.support.reading import timeline_of
+from tests.support.reading import explanations, timeline_of
 from tests.support.traffic import PROTOCOLS, Agent, dump, instructions, skill_entries, tool
 
 SKILLS = {"handoff": "Write a note.", "review": "Review a diff."}
@@ -32,6 +32,27 @@ def story(log, skill_id):
 @pytest.fixture(params=PROTOCOLS)
 def agent(request, log):
     return Agent(log, request.param, system=["Agent.", instructions(SKILLS), "Closing note."]).user("Hi")
+
+
+def test_an_id_with_a_comma_is_withdrawn_whole(log):
+    agent = Agent(log, system=[instructions({"a, b": "Both.", "c": "C.", "d": "D."})]).user("Hi")
+    agent.update(f"{REMOVED}a, b, c.").send()
+    assert both_views(log) == {"a, b": "withdrawn", "c": "withdrawn", "d": "advertised"}
+
+
+def test_a_load_that_fails_or_is_cut_short_shows_in_the_timeline(agent, log, run):
+    note = "[showing lines 1-1010 of 3011; full output saved to /tmp/out]"
+    agent.send().call("skill", f'<skill_content name="review">\nStep 1.\n{note}', id="review").send()
+    agent.call("skill", "Unable to load skill zebra", error=True, id="zebra").send().user("On").send()
+    found = explanations(log)
+    assert [explanation.summary for explanation in found[1:]] == [
+        "skill review cut short · +2 messages",
+        "skill zebra failed to load · +2 messages",
+        "+1 message",
+    ]
+    assert "cut short in message 3: showing lines 1-1010 of 3011" in run("explain", "--log", log).stdout
+    assert "loaded, but cut short" in run("skill", "review", "--log", log).stdout
+    assert "valid front matter" in run("skill", "zebra", "--log", log).stdout
 
 
 def test_updates_are_replayed(agent, log):

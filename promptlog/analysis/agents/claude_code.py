@@ -51,7 +51,8 @@ def _files(text: str, start: int, end: int) -> Iterator[Section]:
     headings = list(_FILE.finditer(text, start, end))
     for heading, stop in zip(headings, [*(heading.start() for heading in headings[1:]), end], strict=False):
         if heading["path"]:
-            yield Section("file", heading["path"], heading.start(), stop, content=text[heading.end() : stop].rstrip())
+            content = text[heading.end() : stop].rstrip()
+            yield Section("file", heading["path"], heading.start(), stop, content=content, alone=stop < end)
         elif heading["gone"]:
             for path in re.split(rf", (?={_PATH})", heading["gone"]):
                 yield Section("file", path, at := text.index(path, heading.start()), at + len(path), "remove")
@@ -119,5 +120,10 @@ def invoked(message: Message) -> Iterator[str]:
 
 
 DIALECT = Dialect(
-    _sections, _reminders, _appended, ("This session is being continued from a previous conversation",), typed, invoked
+    _sections,
+    _reminders,
+    _appended,
+    summary_openings=("This session is being continued from a previous conversation",),
+    typed=typed,
+    invoked=invoked,
 )

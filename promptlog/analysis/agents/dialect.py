@@ -34,6 +34,8 @@ class Section:
     skills: tuple[Listed, ...] = ()
     content: str = ""
     """A file's text without its heading."""
+    alone: bool = False
+    """Whether `content` is known to hold that file and nothing else."""
 
 
 def _nothing(_: object) -> tuple[()]:
@@ -48,6 +50,8 @@ class Dialect:
     """Finds what the agent itself put in a user's message: start, end, and the text unwrapped."""
     appended: Callable[[str], Iterable[tuple[int, int, bool]]] = _nothing
     """Finds a skill list at the end of a tool's result: start, end, and whether it is surely the agent's."""
+    attached: Callable[[str], Iterable[Section]] = _nothing
+    """Finds instruction files in a user's message after a tool's result, where nothing marks them as the agent's."""
     summary_openings: tuple[str, ...] = ()
     """How the message begins that stands for a compacted history."""
     typed: Callable[[Message, int], bool] = lambda message, number: False

@@ -22,7 +22,7 @@ def _files(text: str) -> Iterator[Section]:
         end, position = endings.get(heading[1], (-1, -1))
         if end < heading.end() - 1:
             return
-        yield Section("file", heading[1], heading.start(), position, content=text[heading.end() : end])
+        yield Section("file", heading[1], heading.start(), position, content=text[heading.end() : end], alone=True)
 
 
 def _sections(text: str) -> Iterator[Section]:

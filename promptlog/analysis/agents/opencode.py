@@ -48,6 +48,7 @@ _OTHERS = {
         re.compile(r".*\n<available_references>(?s:.*?)</available_references>"),
     ),
 }
+_NESTED = re.compile(r"(?:\A|\n\n)Instructions from: (.+[/\\]\w+\.md)\n")
 _UPDATE = re.compile(r"<system-update>\n([^<>]*)\n</system-update>(?=\Z|\n<system-update>)")
 
 
@@ -119,7 +120,8 @@ def _files(text: str, environment: Section | None, others: list[Section]) -> Ite
     for match, end in zip(headings, [*(match.start() for match in headings[1:]), last], strict=True):
         content = text[match.end() : end] if end == len(text) else text[match.end() : end].removesuffix("\n\n")
         if match["whole"]:
-            yield Section("file", match["whole"], match.start(), end, content=content)
+            alone = end < len(text) or not match[0].startswith("Instructions from")
+            yield Section("file", match["whole"], match.start(), end, content=content, alone=alone)
         elif match["patched"]:
             diff = content.partition("\n```")[0]
             yield Section("file", match["patched"], match.start(), match.end() + len(diff) + 4, "patch", content=diff)
@@ -148,4 +150,11 @@ def _updates(text: str) -> Iterator[tuple[int, int, str]]:
             yield *match.span(), match[1].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-DIALECT = Dialect(_sections, _updates, summary_openings=("<conversation-checkpoint>",))
+def _nested(text: str) -> Iterator[Section]:
+    """Those of the folders that a tool has read in. They are sent once, and never updated."""
+    headings = list(_NESTED.finditer(text)) if _NESTED.match(text) else []
+    for heading, end in zip(headings, [*(heading.start() for heading in headings[1:]), len(text)], strict=False):
+        yield Section("file", heading[1], heading.start(), end, content=text[heading.end() : end], alone=True)
+
+
+DIALECT = Dialect(_sections, _updates, attached=_nested, summary_openings=("<conversation-checkpoint>",))

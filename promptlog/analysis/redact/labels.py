@@ -40,7 +40,10 @@ _STAND_IN = re.compile(
 _CODE = re.compile(
     r"[*&!@:-]*[A-Za-z_][\w.?]*(?:[(\[<{]|::|->).*|[*&$]+\w.*|[{(\[].*|/\^.*|!*[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w*)+!?"
 )
-_NAME = re.compile(r"[A-Za-z_]+|[A-Za-z_]+(?:8|16|32|64|128|256|512)[A-Za-z_]*|[a-z]+\d?(?:_[a-z]+\d?)+")
+_SIZED = (
+    r"(?:[A-Za-z_]*(?i:int|float|utf|base|sha|aes|bytes)_?|(?:\w*_)?[buifHRE]S?)(?:8|16|32|64|128|256|512)[A-Za-z_]*"
+)
+_NAME = re.compile(rf"[A-Za-z_]+|{_SIZED}|[a-z]+\d?(?:_[a-z]+\d?)+")
 _SWITCH = re.compile(r"(?=[a-z][A-Z0-9]|[A-Z][0-9]|[0-9][A-Za-z])")
 _TOKEN = re.compile(r"[\w.+/=:|~%!@$-]+|[\w.-]+=\S.*")
 _TYPE = re.compile(r"[A-Z]\w*(?:Key|Token|Credential|Str|Bytes|Type|Field)[A-Za-z]*|Secret[A-Z][a-z]+")
