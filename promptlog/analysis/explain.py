@@ -145,6 +145,10 @@ class Explanation:
     def summary(self) -> str:
         """What changed, in a line."""
         if self.diff is None:
+            try:
+                self.request.shown(self.view)
+            except PromptlogError:
+                return "unreadable" if self.request.http or self.request.assembled else "only its response is logged"
             first = {"context": "first request", "title": "asks for a title"}.get(self.request.kind, self.request.kind)
             return "predecessor unreadable" if self.predecessor else first
         words = [change.summary for change in self.changes]

@@ -45,8 +45,8 @@ class Hit:
 
 class Search:
     def __init__(self, pattern: Pattern) -> None:
-        self.unreadable = 0
-        """Records that could not be searched."""
+        self.unreadable: list[str] = []
+        """For each record that could not be searched, its request and why."""
         self._pattern = pattern
         self._sieve = Sieve(pattern)
         self._searched: set[int] = set()
@@ -65,8 +65,8 @@ class Search:
             try:
                 if record and self._sieve.passes(record):
                     hits += self._prompt(request, request.view(view))
-            except Unreadable:
-                self.unreadable += 1
+            except Unreadable as error:
+                self.unreadable.append(f"request {request.ref}: {error}")
                 self._sieve.forget()
         with suppress(Unreadable):
             if reply := request.reply:  # A stream splits words, so its bytes give no clue.
@@ -120,7 +120,7 @@ class Search:
         decoded = list(strings_in_json(text)) if part.kind != "text" else []
         # A call is spelled one way in the reply and another in the next request; its strings are the same.
         owner = hash((part.name, *sorted(decoded)) if part.kind == "call" else part.text)
-        texts = [*(decoded or [text]), *([part.name] if part.kind in ("call", "media") else [])]
+        texts = [*(decoded or [text]), *([part.name] if part.kind in ("call", "media") else []), part.call_id]
         return self._first(request, view, place, where, texts, part.text, owner)
 
     def _first(

@@ -91,7 +91,7 @@ def read_logs(logs: Sequence[Path], may_be_missing: bool = False) -> Timeline:
         gc.freeze()
         gc.set_threshold(50_000)
         gc.enable()
-    if damage := damage_notice(timeline):
+    if damage := damage_notice(timeline.damage):
         notice(damage)
     return timeline
 

@@ -1,19 +1,19 @@
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from promptlog.cli.options import json_option, log_options, pricer, read_logs, selection_options
-from promptlog.cli.output import print_json, print_table, with_progress
-from promptlog.errors import NoSuchRequest, PromptlogError
+from promptlog.cli.output import notice, print_json, print_table, with_progress
+from promptlog.errors import PromptlogError
 from promptlog.model import Json
 from promptlog.present import units
 from promptlog.present.listing import request_json, status_of
 from promptlog.present.safe import one_line
 from promptlog.present.table import Table
+from promptlog.sources.following import batches
 from promptlog.sources.request import Request
 from promptlog.sources.selection import Selection
 from promptlog.sources.timeline import Timeline
@@ -23,8 +23,6 @@ _NAMES = {"ref": 8, "time": 19, "session": 8, "kind": 10, "agent": 11, "model": 
 _FIGURES = {"size": 8, "status": 6, "took": 6, "input": 6, "cache": 5, "output": 6}
 _SIZES = {"messages": 8, "text": 6, "tools": 5}
 _CHANGES = {"what changed": 12}
-_POLL_SECONDS = 0.25
-_REPLY_SECONDS = 600
 
 Describe = Callable[[Request], dict[str, Json]]
 Described = list[tuple[Request, dict[str, Json]]]
@@ -61,7 +59,7 @@ def requests(
 
     if follow:
         reserved = _NAMES | _FIGURES | (_SIZES if sizes else {}) | (_CHANGES if changes else {})
-        for number, batch in enumerate(_batches(timeline, selection, last)):
+        for number, batch in enumerate(batches(timeline, selection, last, notice)):
             _print_more([(request, describe(request)) for request in batch], reserved, as_json, first=not number)
         return
     chosen = list(selection.of(timeline))[-(last or 0) :]
@@ -133,35 +131,3 @@ def _print_more(described: Described, reserved: dict[str, int], as_json: bool, f
     else:
         sys.stdout.writelines(f"{line}\n" for line in _table(described, reserved).lines()[not first :])
     sys.stdout.flush()
-
-
-def _batches(timeline: Timeline, selection: Selection, last: int | None) -> Iterator[list[Request]]:
-    """Each request once, when the rest of its records are in or no longer expected."""
-    waiting: dict[str, float] = {}
-    printed: set[str] = set()
-    while True:
-        try:
-            chosen = [request for request in selection.of(timeline) if request.ref not in printed]
-        except NoSuchRequest:  # The session may be yet to start.
-            chosen = []
-        if last:
-            printed.update(request.ref for request in chosen[:-last])
-            chosen, last = chosen[-last:], None
-        now = time.monotonic()
-        ready = [r for r in chosen if now - waiting.setdefault(r.ref, now) >= _patience(timeline, r)]
-        printed.update(request.ref for request in ready)
-        waiting = {ref: since for ref, since in waiting.items() if ref not in printed}
-        if ready:
-            yield ready
-        time.sleep(_POLL_SECONDS)
-        while not timeline.refresh() and not waiting:
-            time.sleep(_POLL_SECONDS)
-
-
-def _patience(timeline: Timeline, request: Request) -> float:
-    age = time.time() - request.time.timestamp() if request.time else _REPLY_SECONDS
-    later = timeline.sessions[request.session_id].requests[request.number : request.number + 8]
-    if request.response or any(other.kind == request.kind for other in later):
-        return 0
-    answered = request.first.request_id and any(other.response for other in timeline.requests[-20:])
-    return _REPLY_SECONDS if answered and age < _REPLY_SECONDS else 0 if request.http else _POLL_SECONDS

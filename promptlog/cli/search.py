@@ -46,7 +46,8 @@ def search(
     else:
         count = sum(sys.stdout.write(_line(hit)) > 0 for hit in hits)
     if searching.unreadable:
-        notice(f"{units.plural(searching.unreadable, 'record')} could not be read, and so not searched")
+        skipped = units.plural(len(searching.unreadable), "record")
+        notice(f"{skipped} could not be read, and so not searched ({searching.unreadable[0]})")
     raise click.exceptions.Exit(0 if count else 1)
 
 

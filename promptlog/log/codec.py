@@ -1,4 +1,4 @@
-"""JSON in and out: orjson, and the standard library for what orjson refuses or rounds."""
+"""JSON in and out: orjson, msgspec for a very long text, and the standard library for what they refuse or round."""
 
 import json
 from collections.abc import Callable
@@ -10,6 +10,8 @@ from promptlog.model import Json
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 500
+CUT_OFF = "cut off before its end"
+NO_MEMORY = "too large for the memory that is left"
 TOO_DEEP = f"nested deeper than {MAX_DEPTH}"
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
@@ -17,14 +19,16 @@ _PAST_64_BITS = b"0" * 19
 _NOTABLE = frozenset((dict, list, float))
 # In this little text, looking at the bytes is quicker than walking the value.
 _FEW_BYTES = 4096
+# orjson reserves twelve times a text's size, and ends the process if it cannot have that.
+_MANY_BYTES = 4 * 2**20
 
 
 def decode(text: bytes | str) -> Json:
     """Parse JSON exactly, keeping half surrogate pairs and long integers."""
     raw = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
     try:
-        value = orjson.loads(raw)
-    except orjson.JSONDecodeError:
+        value = orjson.loads(raw) if len(raw) < _MANY_BYTES else _decode_frugally(raw)
+    except (ValueError, RecursionError):
         _inspect(value := _decode_slowly(raw))
         return value
     short = len(raw) <= _FEW_BYTES and raw.count(b"[") + raw.count(b"{") <= MAX_DEPTH
@@ -71,6 +75,12 @@ def to_bytes(text: str) -> bytes:
         return well_formed(text).encode()
 
 
+def _decode_frugally(raw: bytes) -> Json:
+    import msgspec
+
+    return msgspec.json.decode(raw)
+
+
 def _decode_slowly(raw: bytes) -> Json:
     try:
         return json.loads(raw.decode("utf-8", "surrogatepass"))
@@ -78,7 +88,7 @@ def _decode_slowly(raw: bytes) -> Json:
         raise BadJson(f"not UTF-8 at byte {error.start + 1}") from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
-        raise BadJson("cut off before its end" if cut else f"not valid JSON at character {error.pos + 1}") from None
+        raise BadJson(CUT_OFF if cut else f"not valid JSON at character {error.pos + 1}") from None
     except RecursionError:
         raise BadJson(TOO_DEEP) from None
     except ValueError:

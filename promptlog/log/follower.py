@@ -1,6 +1,8 @@
 """A log and its backup, followed through rotation, truncation and deletion."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from promptlog.errors import Unreadable
@@ -17,7 +19,7 @@ class Follower:
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (backup_of(self.path), self.path) if path.exists()]
+        return [path for path in (backup_of(self.path), self.path) if os.path.exists(path)]  # noqa: PTH110 - it never raises
 
     @property
     def records(self) -> list[Record]:
@@ -39,6 +41,11 @@ class Follower:
 
     def _look(self, advance: Advance) -> bool:
         files, grew = [], False
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                self.path.stat()
+        except OSError as error:  # A folder that cannot be entered does not mean that the log is gone.
+            raise Unreadable(f"cannot read {self.path}: {error.strerror}") from None
         for path in self.paths:
             known = (known for known in self._files if known not in files and known.lives_at(path))
             file = next(known, None) or self._new_file(path)

@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from promptlog.errors import BadJson
+from promptlog.errors import BadJson, Unreadable
 from promptlog.log import codec, times
 from promptlog.model import Json, Usage
 from promptlog.model.reply import is_amount
@@ -93,7 +93,13 @@ class Record:
     line: int
 
     def load(self) -> dict[str, Json]:
-        return self.store.load(self)
+        try:
+            return self.store.load(self)
+        except MemoryError:
+            raise self.too_large() from None
+
+    def too_large(self) -> Unreadable:
+        return Unreadable(f"the record at line {self.line} is {codec.NO_MEMORY}")
 
     def is_described_by(self, fields: Json) -> bool:
         other = make_record(fields, self.store, self.offset, self.size, self.line)

@@ -21,7 +21,11 @@ Advance = Callable[[int], None]
 
 # Parsing this much whole takes no visible time, and finds damage in the middle of a line at once.
 _THOROUGH_BYTES = 8 * 2**20
-_FIRST_RECORD_BYTES = 4 * 2**20
+_VERY_LONG = 4 * 2**20
+_MISSAVED = (
+    (b'}\r{"', "its records end in CR alone; save it with LF"),
+    (b'{\0"\0', "it is UTF-16 with no BOM at the file's start; save it as UTF-8"),
+)
 _MARK = 256
 
 
@@ -186,6 +190,8 @@ class LogFile(Store):
                 raise BadJson(f"longer than {codec.MAX_BYTES // 2**20} MiB")
             fields = heads.small_fields(file, offset, size) if skim else None
             if fields is None:
+                if size > _VERY_LONG and read_at(file, offset + size - _MARK, _MARK).rstrip()[-1:] not in b"}":
+                    raise BadJson(codec.CUT_OFF)
                 text = read_at(file, offset, size)
                 # Joined files bring their BOMs along; truncation under a writer leaves NULs before its next line.
                 bare = text.lstrip(b"\0").removeprefix(codecs.BOM_UTF8)
@@ -198,5 +204,7 @@ class LogFile(Store):
                 )
             self.keep(fields, offset, size, line)
         except BadJson as error:
-            run_on = b'}\r{"' in read_at(file, offset, min(size, _FIRST_RECORD_BYTES))
-            self._damage[offset] = (line, "its records end in CR alone; save it with LF" if run_on else str(error))
+            opening = read_at(file, offset, min(size, _VERY_LONG))
+            self._damage[offset] = (line, next((why for sign, why in _MISSAVED if sign in opening), str(error)))
+        except MemoryError:
+            self._damage[offset] = (line, codec.NO_MEMORY)

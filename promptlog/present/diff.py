@@ -112,6 +112,12 @@ def visible_space(text: str) -> str:
     return text.replace(" ", "·").replace("\t", "→").replace("\xa0", "⍽")
 
 
+def _only_space_differs(old: list[str], new: list[str]) -> bool:
+    if sum(map(len, old + new)) > _WORDS_UP_TO:
+        return False
+    return "".join("".join(old).split()) == "".join("".join(new).split())
+
+
 def unified(lines: Lines, context: int) -> Iterator[tuple[str, str]]:
     """Each line with its sign: `-`, `+`, a space, or `@` for the heading of a hunk."""
     shown = 0
@@ -121,7 +127,7 @@ def unified(lines: Lines, context: int) -> Iterator[tuple[str, str]]:
             yield "@", f"line {left.start + 1} → {right.start + 1}"
         yield from ((" ", text) for text in lines.a[start : left.start])
         old, new = lines.a[left.start : left.stop], lines.b[right.start : right.stop]
-        blank = "".join("".join(old).split()) == "".join("".join(new).split())
+        blank = _only_space_differs(old, new)
         yield from (("-", visible_space(text) if blank else text) for text in old)
         yield from (("+", visible_space(text) if blank else text) for text in new)
         following = lines.hunks[number + 1][0].start if number + 1 < len(lines.hunks) else len(lines.a)

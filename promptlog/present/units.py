@@ -8,9 +8,10 @@ def plural(number: int, noun: str) -> str:
 
 
 def compact(number: float) -> str:
-    for limit, unit in ((999_950, "M"), (1000, "k")):
+    for limit, unit in ((999_500, "M"), (1000, "k")):
         if number >= limit:
-            return f"{number / (10**6 if unit == 'M' else 1000):.1f}{unit}"
+            scaled = number / (10**6 if unit == "M" else 1000)
+            return f"{scaled:.{int(scaled < 99.95)}f}{unit}"
     return str(round(number))
 
 

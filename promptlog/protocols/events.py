@@ -8,6 +8,7 @@ from promptlog.log.codec import decode_or_none
 from promptlog.model import Json
 from promptlog.protocols.shapes import Object, objects
 
+_SMALL = 2**16
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -23,7 +24,7 @@ def split_events(body: str) -> list[Object]:
 def _event(text: str) -> Json:
     # A stream has thousands of small events, and none of their numbers needs more than 64 bits.
     try:
-        return orjson.loads(text)
+        return orjson.loads(text) if len(text) < _SMALL else decode_or_none(text)
     except orjson.JSONDecodeError:
         return decode_or_none(text)
 

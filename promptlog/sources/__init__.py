@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from promptlog.errors import Unreadable
 from promptlog.log.follower import Follower
+from promptlog.log.records import Damage
 from promptlog.log.settings import backup_of, load_settings
 from promptlog.sources import claude_tap, claude_trace, daily, history
 from promptlog.sources.request import Request
@@ -50,8 +51,7 @@ def require_files(timeline: Timeline) -> None:
             raise Unreadable(f"there is no log at {source.path}; `promptlog doctor` says how to start capturing")
 
 
-def damage_notice(timeline: Timeline) -> str:
-    damage = timeline.damage
+def damage_notice(damage: Sequence[Damage]) -> str:
     if not damage:
         return ""
     more = f"; and {len(damage) - 5} more" if damage[5:] else ""
@@ -69,6 +69,6 @@ def read(*paths: str | os.PathLike[str]) -> Iterator[Request]:
     timeline = open_timeline(paths)
     require_files(timeline)
     timeline.refresh()
-    if notice := damage_notice(timeline):
+    if notice := damage_notice(timeline.damage):
         print(f"promptlog: {notice}", file=sys.stderr)
     return iter(timeline.requests)

@@ -23,6 +23,7 @@ BODY_KEYS = {"http": "requestBody", "response": "responseBody"}
 _DAYS = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].jsonl"
 _LINE = re.compile(r'\{[^{}\[]*"rawFile"\s*:')
 _LONGEST_LINE = 2**20
+_TEXTS_OF_A_REQUEST = 4  # Its three records, and its reply.
 
 
 def opens(path: Path, first: bytes) -> Source | None:
@@ -151,8 +152,8 @@ class _RawFile(Store):
     def content(self) -> Json:
         try:
             file = self.locate()
-            if file.stat().st_size > codec.MAX_BYTES:
-                raise BadJson(f"longer than {codec.MAX_BYTES // 2**20} MiB")
+            if file.stat().st_size > (most := _TEXTS_OF_A_REQUEST * codec.MAX_BYTES):
+                raise BadJson(f"longer than {most // 2**20} MiB")
             return codec.decode(file.read_bytes().removeprefix(b"\xef\xbb\xbf"))
         except OSError as error:
             raise Unreadable(f"cannot read {self._name}: {error.strerror}") from None

@@ -24,8 +24,11 @@ class PromptReader:
         """Raises Unreadable."""
         prompt = self._prompts.get(record)
         if prompt is None:
-            prompt = self._read_with_stem(record) if record.size in _WORTH_A_STEM else None
-            prompt, weight = (prompt, record.size) if prompt else _read_alone(record)
+            try:
+                prompt = self._read_with_stem(record) if record.size in _WORTH_A_STEM else None
+                prompt, weight = (prompt, record.size) if prompt else _read_alone(record)
+            except MemoryError:
+                raise record.too_large() from None
             self._prompts.put(record, prompt, weight)
         return prompt
 

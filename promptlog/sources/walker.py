@@ -51,7 +51,7 @@ class Walker:
             except json.JSONDecodeError as error:
                 cut = error.pos >= len(self._window) - 12 or error.msg.startswith("Unterminated")
                 if not cut or not self._widen():
-                    raise BadJson("cut off before its end" if cut else "not valid JSON") from None
+                    raise BadJson(codec.CUT_OFF if cut else "not valid JSON") from None
             except RecursionError:
                 raise BadJson(codec.TOO_DEEP) from None
             except ValueError:
@@ -80,7 +80,7 @@ class Walker:
             if self.offset < self._start + len(self._window):
                 return self._window[self.offset - self._start]
             if not self._widen():
-                raise BadJson("cut off before its end")
+                raise BadJson(codec.CUT_OFF)
 
     def _move(self, size: int) -> None:
         at = self.offset - self._start

@@ -146,7 +146,7 @@ class SearchScreen(Screen[Hit | None]):
                         self.Found(worker, batch, (f"Searching… {done / len(requests):.0%} · {count:,} hits", "accent"))
                     )
                     batch = []
-            skipped = f" {units.plural(search.unreadable, 'record')} could not be read." * bool(search.unreadable)
+            skipped = f" {units.plural(len(search.unreadable), 'record')} could not be read." * bool(search.unreadable)
             state = (f"{units.plural(count + len(batch), 'hit')}, each where it first appeared.{skipped}", "dim")
         except PromptlogError as error:
             state = (str(error), "bad")

@@ -91,3 +91,10 @@ def test_a_built_in_tools_settings_are_searched(log):
     body = dump({"input": "Hi", "tools": [{"type": "mcp", "server_url": "https://docs.test/sse"}]})
     Agent(log, "responses").send(records=["http"], body=body)
     assert hits(log, "docs.test") == [(1, "tool mcp")]
+
+
+@pytest.mark.parametrize("protocol", ["chat", "responses", "anthropic", "bedrock"])
+def test_a_call_is_found_by_the_id_that_an_error_names(log, run, protocol):
+    Agent(log, protocol).user("Hi").call("read", "text", path="a").send().user("On").send()
+    hits = json.loads(run("search", "call_1", "--json", "--log", log).stdout)
+    assert [hit["where"] for hit in hits] == ["message 2: tool call", "message 3: tool result"]

@@ -194,6 +194,29 @@ def test_follow_prints_each_request_once_through_a_rotation(log):
     assert statuses == [200, 429, 500] and log.with_name(log.name + ".1").exists()
 
 
+def test_follow_says_what_it_could_not_show(log):
+    agent = Agent(log).user("Hi").send(status=200)
+    command = [*PROMPTLOG, "requests", "--follow", "--log", log]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            with log.open("ab") as file:
+                file.write(record(2)[:90])
+            agent.send(status=200)
+            assert b"line 4: cut off" in child.stderr.readline()
+            log.unlink()
+            assert b"may have been missed" in child.stderr.readline()
+        finally:
+            child.kill()
+
+
+def test_an_unreadable_request_is_not_blamed_on_its_predecessor(log, run):
+    Agent(log).user("Hi").send().send(records=["http"], body='{"messages": [{"Hi')
+    changed = [row["changed"] for row in json.loads(run("requests", "--changes", "--json", "--log", log).stdout)]
+    assert changed == ["first request", "unreadable"]
+    assert f"request {timeline_of(log).requests[1].ref}: the body is" in run("search", '{"Hi', "--log", log).stderr
+
+
 def test_followed_rows_line_up_with_the_header(log):
     agent = Agent(log).user("Hi").send(status=200)
     with subprocess.Popen([*PROMPTLOG, "requests", "--follow", "--log", log], stdout=subprocess.PIPE) as child:

@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -88,6 +90,8 @@ BAD_LINES = {
     "long and torn": (record(2, LONG)[:30_000], "cut off"),
     "words": (b"not json", "not valid JSON"),
     "carriage returns": (record(2).replace(b"\n", b"\r") * 2, "CR alone"),
+    "appended by powershell": (record(2).strip().decode().encode("utf-16-le"), "UTF-16"),
+    "very long and torn": (record(2, LONG * 120)[:-9000], "cut off"),
     "an array": (b"[1, 2]", "not a log record"),
     "no type": (b'{"a": 1}', "not a log record"),
     "bad bytes": (record(2).replace(b"hello", b"\xff\xfe").strip(), "not UTF-8"),
@@ -154,6 +158,34 @@ def test_unknown_types_are_passed_over_and_wrong_field_types_open(log, either_sc
     assert [(r.session_id, r.at, r.kind, len(r.prompt.messages)) for r in timeline.requests] == [
         ("7", "", "context", 1)
     ]
+
+
+def test_a_folder_that_cannot_be_entered_is_named_and_loses_nothing(log, monkeypatch):
+    log.write_bytes(record(1))
+    timeline = timeline_of(log)
+
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.stat", refuse)
+        with pytest.raises(Unreadable, match="Permission denied"):
+            timeline.refresh()
+        assert timeline.size == 0
+    assert not timeline.refresh() and len(timeline.requests) == 1
+
+
+@pytest.mark.parametrize("value", ["123456789012345678901234567890", r'"\ud83d"', "1.5e300", "[" * 499 + "]" * 499])
+def test_a_very_long_text_decodes_as_a_short_one_does(value):
+    assert codec.decode(f'[{value}, "{LONG * 120}"]')[0] == codec.decode(value)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on memory is Linux's")
+def test_a_record_that_memory_cannot_hold_is_refused_by_itself(log):
+    log.write_bytes(record(1, "one") + record(2, "word " * 24_000_000) + record(3, "word three"))
+    command = f"ulimit -v 250000; exec {sys.executable} -m promptlog search word --log {log}"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert "word three" in done.stdout and "line 2 is too large for the memory" in done.stderr
 
 
 def test_gzip_is_named(log):
