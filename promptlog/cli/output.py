@@ -4,7 +4,8 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from functools import lru_cache
+from typing import Any, Self, TextIO, TypeVar
 
 import click
 
@@ -43,8 +44,12 @@ def print_table(table: Table) -> None:
 def paint(text: str, tone: Tone) -> str:
     """Printable, and in colour where stdout is a terminal that wants it."""
     text = printable(text)
-    coloured = tone and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return click.style(text, **_STYLES[tone]) if coloured else text
+    return click.style(text, **_STYLES[tone]) if tone and _wants_colour(sys.stdout) else text
+
+
+@lru_cache(maxsize=1)
+def _wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
 def print_folds(folds: Iterable[Fold], open_all: bool = True) -> None:
