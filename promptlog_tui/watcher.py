@@ -13,6 +13,7 @@ from promptlog_tui.browsing import Tree
 from promptlog_tui.threads import Pace, in_thread
 
 POLL_SECONDS = 0.5
+_FREEZE_AFTER_BYTES = 64 * 2**20
 
 
 @dataclass
@@ -54,8 +55,11 @@ class Watcher:
 
         try:
             if self._timeline.refresh(advance) or self._stale:
+                tree = self._timeline.tree()
+                if done > _FREEZE_AFTER_BYTES:
+                    gc.freeze()
                 self._stale, self._failure = False, ""
-                self._listener.post_message(Refreshed(self._timeline.tree()))
+                self._listener.post_message(Refreshed(tree))
         except PromptlogError as error:
             if str(error) != self._failure:
                 self._stale, self._failure = True, str(error)

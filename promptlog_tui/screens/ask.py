@@ -11,6 +11,7 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Input
 
 from promptlog.present.safe import one_line
+from promptlog_tui.widgets.field import Field
 
 
 class Ask(ModalScreen[str | None]):
@@ -29,7 +30,7 @@ class Ask(ModalScreen[str | None]):
         super().__init__()
         self._typing = typing
         offered = SuggestFromList([one_line(text) for text in suggestions or ()])
-        self._input = Input(value, placeholder=one_line(hint), suggester=offered)
+        self._input = Field(value, placeholder=one_line(hint), suggester=offered)
         self._input.border_title = Content(one_line(question))
         self._input.border_subtitle = "enter accepts · esc cancels"
 

@@ -9,7 +9,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Input
 
 from promptlog.errors import PromptlogError
 from promptlog.exports import FORMATS, export
@@ -19,6 +18,7 @@ from promptlog.sources.selection import Selection
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span
 from promptlog_tui.screens.report import Answer, Progress
+from promptlog_tui.widgets.field import Field
 from promptlog_tui.widgets.rows import Rows
 
 _SCOPES = ("This session", "This request", "Everything")
@@ -55,7 +55,7 @@ class ExportDialog(ModalScreen[Answer | None]):
         super().__init__()
         self._timeline, self._request = browsing.timeline, request
         self._scope, self._format = Choice("What", _SCOPES), Choice("As", list(FORMATS), self._suggest)
-        self._path = Input(self._suggestion(0))
+        self._path = Field(self._suggestion(0))
 
     def compose(self) -> ComposeResult:
         box = Vertical(Horizontal(self._scope, self._format), self._path)

@@ -21,6 +21,7 @@ from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span, fit
 from promptlog_tui.threads import Pace, in_thread, wait_until
 from promptlog_tui.widgets.bars import Bar, keys
+from promptlog_tui.widgets.field import Field
 from promptlog_tui.widgets.rows import Rows
 
 _MOST_HITS = 50_000
@@ -92,7 +93,7 @@ class SearchScreen(Screen[Hit | None]):
     def __init__(self, browsing: Browsing, searched: Searched) -> None:
         super().__init__()
         self._browsing, self.searched = browsing, searched
-        self._input, self._state, self._hits = Input(searched.query), Bar(), HitList(browsing, searched)
+        self._input, self._state, self._hits = Field(searched.query), Bar(), HitList(browsing, searched)
         self._worker: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
