@@ -9,7 +9,8 @@ import click
 from promptlog.cli.options import log_options
 from promptlog.errors import PromptlogError
 
-_M_ARENA_MAX = -8
+# By default glibc keeps the most that each thread ever held, and the room of each huge text that has been freed.
+_GLIBC_OPTIONS = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 4 * 2**20), "M_TRIM_THRESHOLD": (-1, 4 * 2**20)}
 
 
 @click.command()
@@ -30,6 +31,7 @@ def tui(paths: tuple[Path, ...], history: bool, logs: list[Path]) -> None:
     gc.enable()
     sys.setswitchinterval(0.001)  # Keys must not wait behind a scan or a search.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 1)  # Else glibc keeps the most that each worker thread ever held, apart from the others.
+        for option in _GLIBC_OPTIONS.values():
+            mallopt(*option)
     app.run()
     raise click.exceptions.Exit(app.return_code or 0)

@@ -20,7 +20,7 @@ _NOTABLE = frozenset((dict, list, float))
 # In this little text, looking at the bytes is quicker than walking the value.
 _FEW_BYTES = 4096
 # orjson reserves twelve times a text's size, and ends the process if it cannot have that.
-_MANY_BYTES = 4 * 2**20
+_MANY_BYTES = 16 * 2**20
 
 
 def decode(text: bytes | str) -> Json:

@@ -177,7 +177,7 @@ def test_a_folder_that_cannot_be_entered_is_named_and_loses_nothing(log, monkeyp
 
 @pytest.mark.parametrize("value", ["123456789012345678901234567890", r'"\ud83d"', "1.5e300", "[" * 499 + "]" * 499])
 def test_a_very_long_text_decodes_as_a_short_one_does(value):
-    assert codec.decode(f'[{value}, "{LONG * 120}"]')[0] == codec.decode(value)
+    assert codec.decode(f'[{value}, "{LONG * 420}"]')[0] == codec.decode(value)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the limit on memory is Linux's")
