@@ -86,7 +86,9 @@ def main():
             theirs,
             2 if options.profile == "small" and command.startswith("sessions") else target,
         )
-        if command.startswith("sessions"):
+        if command.startswith("sessions") and options.profile == "small":  # Its only target is against jq.
+            print(f"{'':<45}DuckDB{timed([sys.executable, '-c', DUCKDB % 2**24, *files])[0]:6.2f} s")
+        elif command.startswith("sessions"):
             largest = 2**26 if options.profile == "image" else 2**24
             report(command, seconds, "DuckDB", timed([sys.executable, "-c", DUCKDB % largest, *files])[0], 2)
     for command in [job[0] for job in JOBS[1:] if options.no_peers] + WITHOUT_A_PEER:
