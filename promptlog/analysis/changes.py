@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from promptlog.analysis.agents.dialect import Section
 from promptlog.analysis.diff import Diff, Difference, SectionName
+from promptlog.analysis.instructions import texts_of
 from promptlog.analysis.skills import listed_skills, may_load, skills_of
-from promptlog.analysis.statements import is_compacted, sections_of, statements, statements_in
+from promptlog.analysis.statements import is_compacted, sections_of, statements_in
 from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
 from promptlog.model.sequences import common_start
@@ -141,9 +142,10 @@ def _files(diff: Diff) -> Iterator[Change]:
     differences = diff.within("messages")
     come = _files_in(diff.b, [found.index_b for found in differences if found.status == "added"])
     gone = _files_in(diff.a, [found.index_a for found in differences if found.status in ("removed", "changed")])
-    had, has = (_file_names(side) if come or gone else () for side in (diff.a, diff.b))
+    had, has = (_files_in_force(side) if come or gone else {} for side in (diff.a, diff.b))
     for section, place in come:
-        wording = "{} replaced" if section.action == "add" and section.name in had else wordings[section.action]
+        replaces = section.action == "add" and had.get(section.name, section.content) != section.content
+        wording = "{} replaced" if replaces else wordings[section.action]
         yield Change("messages", wording.format(short_path(section.name)), place)
     for name in dict.fromkeys(section.name for section, _ in gone if section.action == "add"):
         if name in had and name not in has:
@@ -155,15 +157,8 @@ def _files_in(prompt: Prompt, indexes: list[int | None]) -> list[tuple[Section, 
     return [(section, said.place) for said in found for section in said.sections if section.kind == "file"]
 
 
-def _file_names(prompt: Prompt) -> set[str]:
-    """Of the instruction files in force."""
-    names: set[str] = set()
-    for section in (section for said in statements(prompt) for section in said.sections if section.kind == "file"):
-        if section.action == "add":
-            names.add(section.name)
-        elif section.action != "patch":
-            names = names - {section.name} if section.action == "remove" else set()
-    return names
+def _files_in_force(prompt: Prompt) -> dict[str, str]:
+    return {passage.file: passage.text for passage in texts_of(prompt).in_force if passage.file}
 
 
 def _delta(diff: Diff) -> Iterator[Change]:
