@@ -112,10 +112,10 @@ def visible_space(text: str) -> str:
     return text.replace(" ", "·").replace("\t", "→").replace("\xa0", "⍽")
 
 
-def _only_space_differs(old: list[str], new: list[str]) -> bool:
-    if sum(map(len, old + new)) > _WORDS_UP_TO:
-        return False
-    return "".join("".join(old).split()) == "".join("".join(new).split())
+def _without_space(lines: list[str]) -> str:
+    """A stretch at a time: as a list of words, a huge text takes many times its size."""
+    text = "".join(lines)
+    return "".join("".join(text[at : at + _WORDS_UP_TO].split()) for at in range(0, len(text), _WORDS_UP_TO))
 
 
 def unified(lines: Lines, context: int) -> Iterator[tuple[str, str]]:
@@ -127,7 +127,7 @@ def unified(lines: Lines, context: int) -> Iterator[tuple[str, str]]:
             yield "@", f"line {left.start + 1} → {right.start + 1}"
         yield from ((" ", text) for text in lines.a[start : left.start])
         old, new = lines.a[left.start : left.stop], lines.b[right.start : right.stop]
-        blank = _only_space_differs(old, new)
+        blank = _without_space(old) == _without_space(new)
         yield from (("-", visible_space(text) if blank else text) for text in old)
         yield from (("+", visible_space(text) if blank else text) for text in new)
         following = lines.hunks[number + 1][0].start if number + 1 < len(lines.hunks) else len(lines.a)

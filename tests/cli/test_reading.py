@@ -230,6 +230,12 @@ def test_followed_rows_line_up_with_the_header(log):
     assert header.index("status") + 3 == first.index(" 200 ") + 1 == later.index(" 429 ") + 1
 
 
+def test_diff_shows_a_trailing_space_on_a_very_long_line(log, run):
+    for ending in ("", " "):
+        Agent(log, system=["word " * 9000 + "end" + ending]).user("Hi").send()
+    assert "·end·\n" in run("diff", "--log", log).stdout
+
+
 def test_diff_names_the_request_that_cannot_be_read(log, run):
     Agent(log).user("Hi").send(records=["http"], body="unreadable: locked").send(records=["http"])
     done = run("diff", "--log", log)
