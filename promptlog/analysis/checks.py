@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from json import detect_encoding
 from pathlib import Path
 
@@ -46,7 +46,8 @@ def _skill(asked: _Asked, skill_id: str) -> Verdict:
 
 def _file(asked: _Asked, name: str) -> Verdict:
     try:
-        with Path(name).expanduser().open("rb") as file:
+        path = Path(name).expanduser()
+        with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise PromptlogError(f"{name} is larger than {MAX_BYTES // 2**20} MiB")
@@ -57,13 +58,8 @@ def _file(asked: _Asked, name: str) -> Verdict:
         raise PromptlogError(f"{name} is not UTF-8 text: see byte {error.start + 1}") from None
     if not content.strip():
         raise CannotTell(f"cannot tell: {name} is empty")
-    return Verdict("file", name, file_presence(asked.texts, content, partial(_same_path, name)))
-
-
-def _same_path(name: str, logged: str) -> bool:
-    """By spelling alone: a path from a log is never looked up."""
-    path = Path(name).expanduser()
-    return Path(logged) in (Path(os.path.abspath(path)), path.resolve())  # noqa: PTH100 - a link stays as it is
+    paths = (Path(os.path.abspath(path)), path.resolve())  # noqa: PTH100 - a link stays as it is
+    return Verdict("file", name, file_presence(asked.texts, content, paths))
 
 
 def _tool(asked: _Asked, name: str) -> Verdict:

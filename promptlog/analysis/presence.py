@@ -2,8 +2,9 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from promptlog.analysis.align import gaps
@@ -45,19 +46,21 @@ def text_presence(texts: Texts, text: str) -> Presence:
     return Presence("absent", old.place if old else None, detail=_superseded(old))
 
 
-def file_presence(texts: Texts, content: str, is_this_file: Callable[[str], bool]) -> Presence:
+def file_presence(texts: Texts, content: str, paths: Collection[Path]) -> Presence:
     """Line ends, blank lines and the white space at the end of a line do not count.
 
-    A path matters only against a file: where the agent names this very one, its copy must not be an older, longer one.
+    Where the agent names the file by one of `paths`, its copy must not be an older, longer one. They are compared by
+    spelling alone: a path from a log is never looked up.
     """
     content = _LINE_END.sub("\n", content)
-    found = _lines_presence(texts, _numbered(content))
+    numbered = _numbered(content)
+    found = _lines_presence(texts, numbered)
     if found.state != "present" and (front := _FRONT_MATTER.match(content)):
-        body = _lines_presence(texts, _numbered(content)[len(_numbered(front[0])) :])
+        body = _lines_presence(texts, numbered[len(_numbered(front[0])) :])
         if body.state != "absent" and (found.missing_from_line or 1) == 1:
             found = _with_detail(body, "its front matter, which agents leave out, is not counted")
-    own = next((passage for passage in texts.in_force if passage.file and is_this_file(passage.file)), None)
-    if own and found.state == "present" and found.place == own.place and (extra := _left_over(own, content)):
+    own = next((passage for passage in texts.in_force if passage.file and Path(passage.file) in paths), None)
+    if own and found.state == "present" and found.place == own.place and (extra := _left_over(own, numbered)):
         more = f" (and {len(extra) - 1:,} more)" if extra[1:] else ""
         detail = f"an older copy, with a line that the file no longer has{more}: {extra[0][:80]}"
         return _with_detail(replace(found, state="partial"), detail)
@@ -74,9 +77,9 @@ def _numbered(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(map(str.rstrip, text.split("\n")), 1) if line]
 
 
-def _left_over(passage: Passage, content: str) -> list[str]:
-    """The passage's lines that `content` lacks. Those at its ends may be another file's."""
-    has, wanted = ([line for _, line in _numbered(text)] for text in (_plain(passage.text), content))
+def _left_over(passage: Passage, numbered: list[tuple[int, str]]) -> list[str]:
+    """The passage's lines that the file lacks. Those at its ends may be another file's."""
+    has, wanted = ([line for _, line in lines] for lines in (_numbered(_plain(passage.text)), numbered))
     added = (extra for missing, extra in gaps(wanted, has) if not missing)
     return [has[at] for extra in added if passage.alone or 0 < extra.start < extra.stop < len(has) for at in extra]
 

@@ -197,11 +197,8 @@ class LogFile(Store):
                 bare = text.lstrip(b"\0").removeprefix(codecs.BOM_UTF8)
                 if not bare or bare.isspace():
                     return
-                offset, size, fields = (
-                    offset + size - len(bare),
-                    len(bare),
-                    (heads.skim if skim else codec.decode)(bare),
-                )
+                fields = heads.skim(bare) if skim else codec.decode(bare)
+                offset, size = offset + size - len(bare), len(bare)
             self.keep(fields, offset, size, line)
         except BadJson as error:
             opening = read_at(file, offset, min(size, _VERY_LONG))
