@@ -3,18 +3,24 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import BinaryIO, TypedDict
+from typing import TypedDict
 
 import ijson
+import orjson
 
 from promptlog.log import codec
-from promptlog.log.lines import SHORT, read_at
+from promptlog.log.lines import SHORT
 from promptlog.log.records import SMALL_FIELDS
 from promptlog.model import Json
 
-_HEAD = 2048
-_BULK = re.compile(rb', ?"(?:system|messages|tools|body)":')
+HEAD = 2048
+BULK = re.compile(rb', ?"(?:system|messages|tools|body)":')
+"""Where the small fields end, if they come first."""
+
+_AT = re.compile(rb'\{ ?"at": ?"([\w:. +-]*)"')
+_REQUEST_ID = re.compile(rb'"requestID": ?"([\w:.+-]*)"')
 _LEADING = ["at", "type", "kind", "sessionID"]
+_INSIDE_A_CHARACTER = bytes(range(0x80, 0xC0))
 
 
 def skim(text: bytes | memoryview) -> Json:
@@ -33,39 +39,67 @@ def _skimmer() -> Callable[[bytes | memoryview], Json]:
     return msgspec.json.Decoder(small).decode
 
 
-def small_fields(file: BinaryIO, offset: int, size: int) -> dict[str, Json] | None:
-    """None unless the record is laid out as its writers lay it out: small fields, then bulk, then the end."""
-    fields = _leading_fields(read_at(file, offset, _HEAD))
-    if fields is None or list(fields)[:4] != _LEADING or not ("model" in fields or "requestID" in fields):
+def small_fields(head: bytes | memoryview, tail: bytes | memoryview) -> dict[str, Json] | None:
+    """From a record's first HEAD bytes and its last SHORT, or more.
+
+    None unless it is laid out as its writers lay it out: small fields, then bulk, then the end.
+    """
+    if not (at := _AT.match(head)) or not (bulk := BULK.search(head, 0, HEAD)):
         return None
-    if fields["type"] == "assembled":
-        tail = read_at(file, offset + size - SHORT, SHORT)
-        whole = _is_last_field(tail[tail.rfind(b'"tools"') :])
-    else:
-        whole = ("url" in fields or "status" in fields) and _ends_in_body(read_at(file, offset + size - _HEAD, _HEAD))
-    return fields if whole else None
+    shared = bytes(head[at.end() : bulk.start()])
+    if own := _REQUEST_ID.search(shared):
+        shared = shared[: own.start(1)] + shared[own.end(1) :]
+    layout = _layout(shared, own is not None)
+    if layout is None or not layout.is_ended_by(tail):
+        return None
+    fields = layout.fields.copy()
+    fields["at"] = at[1].decode()
+    if own:
+        fields["requestID"] = own[1].decode()
+    return fields
 
 
-def _leading_fields(head: bytes) -> dict[str, Json] | None:
+class _Layout:
+    """The records of a session begin alike, but for their time and id, and most end alike too."""
+
+    __slots__ = ("_ending", "fields")
+
+    def __init__(self, fields: dict[str, Json]) -> None:
+        self.fields = fields
+        self._ending = b""
+
+    def is_ended_by(self, tail: bytes | memoryview) -> bool:
+        """Whether the bulk is the last of the record, and is closed."""
+        if (known := self._ending) and known.startswith(tail[-len(known) :]):
+            return True
+        if self.fields["type"] == "assembled":
+            ending = bytes(tail[-SHORT:])
+            ending = ending[ending.rfind(b'"tools"') :]
+            last_field = b"{" + ending
+        else:
+            ending = bytes(tail[-HEAD:])
+            # The window may open in the middle of an escape.
+            last_field = b'{"body":"' + ending.lstrip(b"\\")[1:].lstrip(_INSIDE_A_CHARACTER)
+        try:
+            if len(orjson.loads(last_field)) != 1:
+                return False
+        except orjson.JSONDecodeError:
+            return False
+        self._ending = ending
+        return True
+
+
+@lru_cache(maxsize=256)
+def _layout(shared: bytes, id_was_cut: bool) -> _Layout | None:
     """A bulk key inside a small field leaves the head unbalanced, which the parser refuses."""
-    if not (bulk := _BULK.search(head)):
-        return None
     found = ijson.sendable_list()
     try:
         # Without use_float, a very long integer crashes the C parser.
-        ijson.items_coro(found, "", use_float=True).send(head[: bulk.start()] + b"}")
+        ijson.items_coro(found, "", use_float=True).send(b'{"at":""' + shared + b"}")
     except (ijson.JSONError, ValueError):
         return None
-    return found[0] if found and isinstance(found[0], dict) else None
-
-
-@lru_cache(maxsize=16)
-def _is_last_field(text: bytes) -> bool:
-    ending = codec.decode_or_none(b"{" + text)
-    return isinstance(ending, dict) and len(ending) == 1
-
-
-def _ends_in_body(tail: bytes) -> bool:
-    # The window may open in the middle of an escape.
-    text = tail.lstrip(b"\\")[1:].replace(b"\\\\", b"").rstrip()
-    return text.endswith(b'"}') and not text.endswith(b'\\"}') and text.count(b'"') - text.count(b'\\"') == 1
+    fields = found[0] if found else {}
+    if list(fields)[:4] != _LEADING or fields["at"] != "" or (id_was_cut and fields.get("requestID") != ""):
+        return None
+    known = "model" in fields or "requestID" in fields
+    return _Layout(fields) if known and (fields["type"] == "assembled" or "url" in fields or "status" in fields) else None

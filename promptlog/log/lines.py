@@ -7,7 +7,7 @@ BLOCK = 2**20
 SHORT = 16 * 2**10
 
 Line = tuple[int, int, memoryview | None]
-"""A line's offset, its size without the newline, and its bytes if it is short. They last until the next batch."""
+"""A line's offset, its size without the newline, and its bytes if one block holds them. They last until the next batch."""
 
 
 def find_lines(file: BinaryIO, start: int, end: int, block: int = BLOCK) -> Iterator[list[Line]]:
@@ -25,7 +25,7 @@ def find_lines(file: BinaryIO, start: int, end: int, block: int = BLOCK) -> Iter
         last = find(b"\n", 0, count)
         while last >= 0:
             size = last - first
-            batch.append((position + first, size, view[first:last] if first >= 0 and size <= SHORT else None))
+            batch.append((position + first, size, view[first:last] if first >= 0 else None))
             first = last + 1
             last = find(b"\n", first, count)
         line_start = position + first

@@ -86,11 +86,18 @@ class Record:
     at: str
     who: Who
     request_id: str
-    outcome: Outcome | None
+    _outcome: Outcome | tuple[Json, ...] | None
     store: Store
     offset: int
     size: int
     line: int
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """Its values are checked on first use, which takes longer than the rest of the record's scan."""
+        if isinstance(known := self._outcome, tuple):
+            known = self._outcome = _checked_outcome(*known)
+        return known
 
     def load(self) -> dict[str, Json]:
         try:
@@ -148,7 +155,9 @@ def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -
         who = _who(tuple(map(_word, values)))
     if type(request_id) is not str:
         request_id = _word(request_id)
-    outcome = _outcome(fields) if kind_of_record == "response" else None
+    outcome = None
+    if kind_of_record == "response":
+        outcome = (get("status"), get("durationMs"), get("firstByteMs"), get("error"), get("usage"))
     return Record(kind_of_record, at, who, request_id, outcome, store, offset, size, line)
 
 
@@ -162,15 +171,15 @@ def _word(value: Json) -> str:
     return str(value) if type(value) in (str, int) else ""
 
 
-def _outcome(fields: Json) -> Outcome:
-    status, duration, first_byte = (
-        value if is_amount(value := fields.get(key)) else None for key in ("status", "durationMs", "firstByteMs")
-    )
-    if status is None and isinstance(text := fields.get("status"), str) and len(text) == 3 and text.isdecimal():
-        status = int(text)
-    error = fields.get("error") or ""
+def _checked_outcome(status: Json, duration: Json, first_byte: Json, error: Json, usage: Json) -> Outcome:
+    if isinstance(status, str) and len(status) == 3 and status.isdecimal():
+        status = int(status)
     if isinstance(error, dict):
         error = error.get("message") or error
     return Outcome(
-        int(status) if status else None, duration, first_byte, str(error), Usage.from_json(fields.get("usage"))
+        int(status) if status and is_amount(status) else None,
+        duration if is_amount(duration) else None,
+        first_byte if is_amount(first_byte) else None,
+        str(error or ""),
+        Usage.from_json(usage),
     )

@@ -162,7 +162,8 @@ class LogFile(Store):
                     self._take(file, offset, size, line, skim=size > SHORT and not thorough)
                     continue
                 try:
-                    if record := make_record(heads.skim(text), self, offset, size, line):
+                    fields = (size > SHORT and heads.small_fields(text, text)) or heads.skim(text)
+                    if record := make_record(fields, self, offset, size, line):
                         keep(record)
                 except BadJson:
                     self._take(file, offset, size, line)
@@ -188,7 +189,10 @@ class LogFile(Store):
         try:
             if size > codec.MAX_BYTES:
                 raise BadJson(f"longer than {codec.MAX_BYTES // 2**20} MiB")
-            fields = heads.small_fields(file, offset, size) if skim else None
+            fields = None
+            if skim:
+                tail = read_at(file, offset + size - SHORT, SHORT)
+                fields = heads.small_fields(read_at(file, offset, heads.HEAD), tail)
             if fields is None:
                 if size > _VERY_LONG and read_at(file, offset + size - _MARK, _MARK).rstrip()[-1:] not in b"}":
                     raise BadJson(codec.CUT_OFF)
