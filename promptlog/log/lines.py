@@ -7,7 +7,7 @@ BLOCK = 2**20
 SHORT = 16 * 2**10
 
 Line = tuple[int, int, memoryview | None]
-"""A line's offset, its size without the newline, and its bytes if one block holds them. They last until the next batch."""
+"""A line's offset, its size without the newline, and its bytes if one block holds them, until the next batch."""
 
 
 def find_lines(file: BinaryIO, start: int, end: int, block: int = BLOCK) -> Iterator[list[Line]]:

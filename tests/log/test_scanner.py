@@ -148,6 +148,49 @@ def test_skimming_keeps_every_field_that_a_record_is_made_from(log, monkeypatch)
     assert [repr(replace(r, store=None)) for r in skimmed] == [repr(replace(r, store=None)) for r in whole]
 
 
+HEADS = st.sampled_from(
+    [
+        {},
+        {"requestID": "r1"},
+        {"requestID": "r2", "title": 'x","requestID":"r9'},
+        {"requestID": "r\u00e9"},
+        {"requestID": 7},
+        {"model": {"id": "m", "requestID": "inner"}},
+        {"model": {"id": "m", "requestID": "inner"}, "requestID": "outer"},
+        {"model": {"id": "m", "body": "inner"}},
+        {"sessionID": "ses_2"},
+        {"at": "2026-09-25 11:00:00+02:00"},
+        {"at": 1790000000000},
+    ]
+)
+ENDINGS = st.text('\\"}é😀 ', max_size=6)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(st.tuples(HEADS, st.booleans(), ENDINGS, st.sampled_from(["", "late", "torn"])), max_size=6), st.data())
+def test_long_records_that_look_alike_are_skimmed_as_they_parse(tmp_path_factory, plans, data):
+    raw = b""
+    for number, (head, is_http, ending, flaw) in enumerate(plans):
+        fields = json.loads(record(number, LONG))
+        bulk = {key: fields.pop(key) for key in ("system", "messages", "tools")}
+        if is_http:
+            fields["type"], bulk = "http", {"url": "u", "body": LONG + ending * 700}
+        fields = fields | head | bulk | ({"parentID": "late"} if flaw == "late" else {})
+        line = json.dumps(fields, separators=(",", ":"), ensure_ascii=data.draw(st.booleans())).encode()
+        raw += (line[: -data.draw(st.integers(1, 9))] if flaw == "torn" else line) + b"\n"
+    log = tmp_path_factory.mktemp("alike") / "prompts.ndjson"
+    log.write_bytes(raw)
+
+    def scanned():
+        [source] = timeline_of(log).sources
+        return [repr(replace(r, store=None)) for r in source.records], [damage.line for damage in source.damage]
+
+    whole = scanned()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scanner, "_THOROUGH_BYTES", 0)
+        assert scanned() == whole
+
+
 def test_unknown_types_are_passed_over_and_wrong_field_types_open(log, either_scan):
     odd = record(
         2, at=[], kind={}, sessionID=7, agent=[1], model=3, system=5, messages={"a": 1}, tools="x", requestID={}
