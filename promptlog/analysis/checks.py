@@ -29,8 +29,8 @@ class Verdict:
 
 
 class _Asked:
-    def __init__(self, timeline: Timeline, request: Request, view: View | None) -> None:
-        self.timeline, self.request, self.view = timeline, request, view
+    def __init__(self, timeline: Timeline, request: Request, view: View | None, tell: Callable[[float], None]) -> None:
+        self.timeline, self.request, self.view, self.tell = timeline, request, view, tell
         self.prompt = request.understood(view)
 
     @cached_property
@@ -39,7 +39,7 @@ class _Asked:
 
 
 def _skill(asked: _Asked, skill_id: str) -> Verdict:
-    story = stories(asked.timeline, asked.request, asked.view, [skill_id])[0]
+    story = stories(asked.timeline, asked.request, asked.view, [skill_id], lambda _, share: asked.tell(share))[0]
     state: State = "present" if story.skill.state == "advertised" else "partial" if story.skill.offered else "absent"
     return Verdict("skill", skill_id, Presence(state, story.skill.place), story)
 
@@ -74,10 +74,17 @@ KINDS: dict[str, Callable[[_Asked, str], Verdict]] = {"skill": _skill, "file": _
 
 
 def check(
-    timeline: Timeline, request: Request, questions: Iterable[tuple[str, str]], view: View | None = None
+    timeline: Timeline,
+    request: Request,
+    questions: Iterable[tuple[str, str]],
+    view: View | None = None,
+    tell: Callable[[float], None] = lambda share: None,
 ) -> list[Verdict]:
-    """Each question is a kind and a value. Raises CannotTell rather than call absent what the log cannot show."""
-    asked = _Asked(timeline, request, view)
+    """Each question is a kind and a value. Raises CannotTell rather than call absent what the log cannot show.
+
+    While a skill is traced back through the session, `tell` is given the share that is done. It may raise to stop.
+    """
+    asked = _Asked(timeline, request, view, tell)
     verdicts = []
     for kind, value in questions:
         if not value:

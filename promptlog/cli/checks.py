@@ -68,7 +68,9 @@ def check(
     if not questions:
         raise click.UsageError("Give at least one of --skill, --file, --tool and --text.")
     timeline = read_logs(logs)
-    verdicts = checks.check(timeline, pick(timeline, ref, session, view), questions, view)
+    request = pick(timeline, ref, session, view)
+    with Progress("Looking back", 1) as progress:
+        verdicts = checks.check(timeline, request, questions, view, progress.reach)
     if as_json:
         print_json([verdict_json(verdict) for verdict in verdicts])
     else:

@@ -16,6 +16,7 @@ from promptlog.present.safe import printable, printable_json
 from promptlog.present.table import Table
 
 _Item = TypeVar("_Item")
+_PATIENCE = 0.5
 _COLOURS = {"accent": "cyan", "good": "green", "warn": "yellow", "bad": "red", "user": "blue", "assistant": "magenta"}
 _STYLES: dict[str, dict[str, Any]] = {
     "strong": {"bold": True},
@@ -74,7 +75,7 @@ class Progress:
 
     def __init__(self, label: str, total: int) -> None:
         self._label, self._total, self._done = label, max(total, 1), 0
-        self._due = time.monotonic() + 0.5 if sys.stderr.isatty() else float("inf")
+        self._due = time.monotonic() + _PATIENCE if sys.stderr.isatty() else float("inf")
         self._shown = False
 
     def __enter__(self) -> Self:

@@ -75,7 +75,8 @@ class Dialogs(Frame):
             kind, _, value = text.partition(":")
             question = (kind, value.strip()) if kind in KINDS else ("text", text)
             self.report(
-                f"Request {label(request)}", lambda _: verdict_folds(check(timeline, request, [question], view))
+                f"Request {label(request)}",
+                lambda tell: verdict_folds(check(timeline, request, [question], view, tell)),
             )
 
         self.ask_about_request(
