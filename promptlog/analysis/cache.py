@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from promptlog.analysis.agents import DIALECTS
-from promptlog.analysis.changes import is_bookkeeping, section_name
+from promptlog.analysis.changes import is_bookkeeping
 from promptlog.analysis.context import text_chars, tool_chars
 from promptlog.analysis.diff import Diff, SectionName
-from promptlog.analysis.statements import is_compacted
+from promptlog.analysis.statements import is_compacted, section_name
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Part, Place, Prompt, Tool
 from promptlog.model.sequences import common_start

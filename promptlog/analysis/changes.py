@@ -1,6 +1,5 @@
 """What changed between a request and its predecessor, in a few words each."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -41,19 +40,6 @@ def _is_routine(difference: Difference) -> bool:
     if difference.section == "system" and difference.status == "changed":
         return is_bookkeeping(difference.a) and is_bookkeeping(difference.b)
     return difference.status == "marker" or (difference.section == "params" and difference.name in _BOOKKEEPING)
-
-
-def section_name(text: str, offset: int) -> str:
-    """What the section of the system prompt at `offset` is called; for a file, its last two path parts."""
-    sections = sections_of(text)
-    if not sections:
-        return "agent prompt"
-    found = sections[bisect_right(sections, offset, hi=len(sections) - 1, key=lambda section: section.end)]
-    return short_path(found.name) if found.kind == "file" else found.name.lower()
-
-
-def short_path(path: str) -> str:
-    return "/".join(path.replace("\\", "/").split("/")[-2:])
 
 
 def _some(names: Sequence[str], noun: str) -> str:
@@ -132,7 +118,7 @@ def _named_texts(prompt: Prompt) -> dict[str, str]:
     texts: dict[str, str] = {}
     for block in prompt.system:
         for section in () if is_bookkeeping(block) else sections_of(block.text):
-            name = short_path(section.name) if section.kind == "file" else section.name.lower()
+            name = section.label
             texts[name] = f"{texts.get(name, '')}\n{block.text[section.start : section.end].strip()}"
     return texts
 
@@ -146,10 +132,10 @@ def _files(diff: Diff) -> Iterator[Change]:
     for section, place in come:
         replaces = section.action == "add" and had.get(section.name, section.content) != section.content
         wording = "{} replaced" if replaces else wordings[section.action]
-        yield Change("messages", wording.format(short_path(section.name)), place)
-    for name in dict.fromkeys(section.name for section, _ in gone if section.action == "add"):
+        yield Change("messages", wording.format(section.label), place)
+    for name, label in {section.name: section.label for section, _ in gone if section.action == "add"}.items():
         if name in had and name not in has:
-            yield Change("messages", f"{short_path(name)} gone")
+            yield Change("messages", f"{label} gone")
 
 
 def _files_in(prompt: Prompt, indexes: list[int | None]) -> list[tuple[Section, Place]]:

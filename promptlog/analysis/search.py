@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from functools import reduce
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from promptlog.analysis.changes import section_name
 from promptlog.analysis.diff import spelled_tools
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.sieve import Sieve
-from promptlog.analysis.statements import unwrapped
+from promptlog.analysis.statements import section_name, unwrapped
 from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
 from promptlog.model import Part, Place, Prompt, View
@@ -19,11 +19,12 @@ from promptlog.protocols.shapes import string
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
+# While requests keep having hits the sieve would only read them twice, so it waits for this many without one.
+_BARREN = 3
 _PART_NAMES = {"call": "tool call", "result": "tool result", "reasoning": "reasoning"}
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(NamedTuple):
     request: Request
     view: View | None
     """None in a response."""
@@ -43,6 +44,17 @@ class Hit:
         return " (assembled)" if self.view == "assembled" and self.request.http else ""
 
 
+class _Spot(NamedTuple):
+    """Where a text stands, and what makes a hit in it a repeat."""
+
+    request: Request
+    view: View | None
+    place: Place
+    where: str
+    owners: tuple[int, ...]
+    """A snippet is given once for each of these: the text's content, and in a message also its position."""
+
+
 class Search:
     def __init__(self, pattern: Pattern) -> None:
         self.unreadable: list[str] = []
@@ -50,9 +62,11 @@ class Search:
         self._pattern = pattern
         self._sieve = Sieve(pattern)
         self._searched: set[int] = set()
-        self._given: set[tuple[int, str]] = set()
+        self._given: dict[int, set[str]] = {}
         self._snippets: set[str] = set()
+        self._with_hits: set[int] = set()
         self._previous: WeakValueDictionary[tuple[str, View], Prompt] = WeakValueDictionary()
+        self._barren = _BARREN
 
     def through(self, requests: Iterable[Request]) -> Iterator[Hit]:
         return (hit for request in requests for hit in self.within(request))
@@ -63,11 +77,12 @@ class Search:
         views: tuple[View, ...] = ("sent", "assembled")
         for view, record in zip(views, (request.http, request.assembled), strict=True):
             try:
-                if record and self._sieve.passes(record):
+                if record and (self._barren < _BARREN or self._sieve.passes(record)):
                     hits += self._prompt(request, request.view(view))
             except Unreadable as error:
                 self.unreadable.append(f"request {request.ref}: {error}")
                 self._sieve.forget()
+        self._barren = 0 if hits else self._barren + 1
         with suppress(Unreadable):
             if reply := request.reply:  # A stream splits words, so its bytes give no clue.
                 parts = (
@@ -88,25 +103,17 @@ class Search:
         previous = self._previous.get((request.session_id, view)) or Prompt(view, prompt.protocol)
         self._previous[request.session_id, view] = prompt
         for index, block in enumerate(prompt.system):
-            for hit in (
-                self._hits(request, view, Place("system", index), "", block.text, 0) if self._is_new(block) else ()
-            ):
-                yield replace(hit, where=f"system: {section_name(block.text, hit.place.offset)}")
+            if self._is_new(block):
+                for hit in self._hits(_Spot(request, view, Place("system", index), "", (0,)), [block.text]):
+                    yield hit._replace(where=f"system: {section_name(block.text, hit.place.offset)}")
         if not same_objects(previous.tools, prompt.tools) and self._is_new(spelled_tools(prompt)):
             for index, tool in enumerate(prompt.tools):
                 definition = tool.raw if tool.schema is None else tool.schema
-                texts = (tool.description, tool.name, *strings_in(definition))
-                yield from self._first(
-                    request,
-                    view,
-                    Place("tools", index),
-                    f"tool {tool.name}",
-                    texts,
-                    string(definition),
-                    hash(tool.name),
-                )
+                spot = _Spot(request, view, Place("tools", index), f"tool {tool.name}", (hash(tool.name),))
+                yield from self._hits(spot, [tool.description, tool.name, *strings_in(definition)], string(definition))
         if self._is_new(params := encode(prompt.params)):
-            yield from self._first(request, view, Place("params"), "params", strings_in(prompt.params), params, 1)
+            spot = _Spot(request, view, Place("params"), "params", (1,))
+            yield from self._hits(spot, list(strings_in(prompt.params)), params)
         known = common_start(previous.messages, prompt.messages)
         for index, message in enumerate(prompt.messages[known:], known):
             for number, part in enumerate(message.parts if self._is_new(message) else ()):
@@ -114,46 +121,43 @@ class Search:
                 place, text = Place("messages", index, number), "\n".join(unwrapped(message, index, number, prompt))
                 yield from self._part(request, view, place, where, part, text)
 
-    def _part(
-        self, request: Request, view: View | None, place: Place, where: str, part: Part, text: str
-    ) -> Iterator[Hit]:
+    def _part(self, request: Request, view: View | None, place: Place, where: str, part: Part, text: str) -> list[Hit]:
         decoded = list(strings_in_json(text)) if part.kind != "text" else []
         # A call is spelled one way in the reply and another in the next request; its strings are the same.
-        owner = hash((part.name, *sorted(decoded)) if part.kind == "call" else part.text)
+        content = hash((part.name, *sorted(decoded)) if part.kind == "call" else part.text)
+        position = hash((request.session_id, view, place.index, place.part, part.call_id))
         texts = [*(decoded or [text]), *([part.name] if part.kind in ("call", "media") else []), part.call_id]
-        return self._first(request, view, place, where, texts, part.text, owner)
+        spot = _Spot(request, view, place, where, (content, position) if view else (content,))
+        return self._hits(spot, texts, part.text)
 
-    def _first(
-        self,
-        request: Request,
-        view: View | None,
-        place: Place,
-        where: str,
-        texts: Iterable[str],
-        spelled: str,
-        owner: int,
-    ) -> Iterator[Hit]:
-        """Hits in the decoded `texts`; only if they have none, in the same thing as it is `spelled`."""
-        texts = list(texts)
-        if not any(any(self._pattern.first_on_each_line(text)) for text in texts):
-            texts = [] if spelled in texts else [spelled]
-        for text in texts:
-            yield from self._hits(request, view, place, where, text, owner)
+    def _hits(self, spot: _Spot, texts: list[str], spelled: str = "") -> list[Hit]:
+        """New hits in the decoded `texts`; only if they have none at all, in the same thing as it is `spelled`."""
+        request, view, place, where, owners = spot
+        # The assembled view adds only what was never sent.
+        is_twin = view == "assembled" and request.http is not None
+        hits, has_any = [], False
+        for text in filter(None, texts):
+            if is_twin and hash(text) in self._with_hits:
+                has_any = True
+            elif found := self._snippets_in(text):
+                has_any = True
+                given = [self._given.setdefault(owner, set()) for owner in owners]
+                new = reduce(set.difference, [*given, self._snippets] if is_twin else given, set(found))
+                hits += [
+                    Hit(request, view, Place(place.section, place.index, place.part, start), where, *pieces)
+                    for snippet, (start, pieces) in found.items()
+                    if snippet in new
+                ]
+                for known in (*given, self._snippets):
+                    known.update(new if is_twin else found)
+                self._with_hits.add(hash(text))
+        return hits if has_any or spelled in ("", *texts) else self._hits(spot, [spelled])
 
-    def _hits(
-        self, request: Request, view: View | None, place: Place, where: str, text: str, owner: int
-    ) -> Iterator[Hit]:
+    def _snippets_in(self, text: str) -> dict[str, tuple[int, tuple[str, str, str]]]:
+        """Each distinct one, with the offset of its match and the text before, of and after that."""
+        found: dict[str, tuple[int, tuple[str, str, str]]] = {}
         for start, end in self._pattern.first_on_each_line(text):
             before = text[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
-            after = text[end : end + _CONTEXT].partition("\n")[0]
-            hit = Hit(
-                request, view, replace(place, offset=start), where, before, text[start : min(end, start + 200)], after
-            )
-            snippet = well_formed(hit.snippet)
-            # The assembled view adds only what was never sent.
-            if (owner, snippet) not in self._given and not (
-                view == "assembled" and request.http and snippet in self._snippets
-            ):
-                self._given.add((owner, snippet))
-                self._snippets.add(snippet)
-                yield hit
+            match, after = text[start : min(end, start + 200)], text[end : end + _CONTEXT].partition("\n")[0]
+            found.setdefault(well_formed(before + match + after), (start, (before, match, after)))
+        return found

@@ -1,5 +1,6 @@
 """What the agent itself tells the model, as against what users and tools say, cut into sections."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -93,6 +94,14 @@ def _is_typed(message: Message, index: int, number: int, prompt: Prompt) -> bool
     """A user's words end their turn, so a message that another user message follows may be the agent's."""
     ends_turn = all(following.role != "user" for following in prompt.messages[index + 1 : index + 2])
     return ends_turn and any(dialect.typed(message, number) for dialect in DIALECTS)
+
+
+def section_name(text: str, offset: int) -> str:
+    """What the section of the system prompt at `offset` is called."""
+    sections = sections_of(text)
+    if not sections:
+        return "agent prompt"
+    return sections[bisect_right(sections, offset, hi=len(sections) - 1, key=lambda section: section.end)].label
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
 from pathlib import Path
 
 import click
@@ -38,25 +38,28 @@ def search(
     Each distinct hit is given once, at the request where it first appeared. Exits 1 if there is none.
     """
     searching = Search(Pattern(query, is_regex=is_regex, ignore_case=ignore_case))
-    hits = islice(_hits(searching, list(selection.of(read_logs(logs)))), limit)
+    batches = _hits(searching, list(selection.of(read_logs(logs))), limit or sys.maxsize)
     if as_json:
-        found = [_json(hit) for hit in hits]
+        found = [_json(hit) for hits in batches for hit in hits]
         print_json(found)
-        count = len(found)
+        printed = len(found)
     else:
-        count = sum(sys.stdout.write(_line(hit)) > 0 for hit in hits)
+        printed = sum(sys.stdout.write("".join(map(_line, hits))) for hits in batches)
     if searching.unreadable:
         skipped = units.plural(len(searching.unreadable), "record")
         notice(f"{skipped} could not be read, and so not searched ({searching.unreadable[0]})")
-    raise click.exceptions.Exit(0 if count else 1)
+    raise click.exceptions.Exit(0 if printed else 1)
 
 
-def _hits(searching: Search, requests: list[Request]) -> Iterator[Hit]:
+def _hits(searching: Search, requests: list[Request], limit: int) -> Iterator[list[Hit]]:
+    """A batch for each request that has any."""
     with Progress("Searching", len(requests)) as progress:
         for request in requests:
-            if hits := searching.within(request):
+            if hits := searching.within(request)[:limit]:
                 progress.clear()
-                yield from hits
+                yield hits
+                if not (limit := limit - len(hits)):
+                    break
             progress.advance()
 
 
@@ -73,7 +76,12 @@ def _json(hit: Hit) -> dict[str, Json]:
 
 
 def _line(hit: Hit) -> str:
-    where = one_line(hit.where) + hit.view_note
     snippet = paint(hit.before.lstrip(), "") + paint(hit.match.replace("\n", "↵"), "warn") + paint(hit.after, "")
-    cells = (paint(hit.request.ref, "accent"), one_line(hit.request.session_id[-8:]), paint(where, "dim"), snippet)
-    return "  ".join(cells) + "\n"
+    return f"{_origin(hit.request, hit.where, hit.view_note)}  {snippet}\n"
+
+
+@lru_cache(maxsize=1)
+def _origin(request: Request, where: str, note: str) -> str:
+    return (
+        f"{paint(request.ref, 'accent')}  {one_line(request.session_id[-8:])}  {paint(one_line(where) + note, 'dim')}"
+    )

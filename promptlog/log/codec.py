@@ -64,7 +64,7 @@ def encode(
 
 def well_formed(text: str) -> str:
     """Half a surrogate pair becomes U+FFFD, as it does on the wire."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def to_bytes(text: str) -> bytes:

@@ -102,4 +102,6 @@ def _layout(shared: bytes, id_was_cut: bool) -> _Layout | None:
     if list(fields)[:4] != _LEADING or fields["at"] != "" or (id_was_cut and fields.get("requestID") != ""):
         return None
     known = "model" in fields or "requestID" in fields
-    return _Layout(fields) if known and (fields["type"] == "assembled" or "url" in fields or "status" in fields) else None
+    return (
+        _Layout(fields) if known and (fields["type"] == "assembled" or "url" in fields or "status" in fields) else None
+    )

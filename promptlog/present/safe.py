@@ -11,7 +11,7 @@ _PICTURES = 0x2400
 
 def printable(text: str) -> str:
     """Each unsafe character becomes a visible one, such as ␛, or an escape. Newlines and tabs stay."""
-    return _UNSAFE.sub(_picture, text)
+    return text if text.isprintable() else _UNSAFE.sub(_picture, text)
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -44,7 +44,7 @@ class PromptReader:
             return None
         if protocol is None or not isinstance(body.get(protocol.history), list):
             return protocols.prompt_of(protocol, body, record.who.url)
-        history = known + protocols.read_history(protocol, body[protocol.history][len(known) :])
+        history = known + protocols.read_history(protocol, body[protocol.history])
         stem = (stem if stem and resumed else Stem(protocol)).grown(record, raw, body, history, len(known))
         self._stems.put(key, stem, stem.size)
         return protocol.prompt(body, record.who.url, history)
@@ -55,10 +55,14 @@ def _resume(record: Record, raw: bytes, stem: Stem) -> tuple[Protocol, Json, lis
     if not cut.messages and not cut.fields:
         return None
     body = _content(record, record.store.load(record, cut.raw))[1]
-    if not cut.mend(body, stem.protocol.history):
+    protocol, url = stem.protocol, record.who.url
+    if not cut.mend(body, protocol.history):
         return None
-    same = record.type == "assembled" or protocols.detect(record.who.url, body) is stem.protocol
-    return (stem.protocol, body, cut.messages) if same else None
+    if record.type != "assembled" and protocols.protocol_of_url(url) is not protocol:
+        history = [message.raw for message in cut.messages] + body[protocol.history]
+        if protocols.detect(url, {**body, protocol.history: history}) is not protocol:
+            return None
+    return protocol, body, cut.messages
 
 
 def _read_alone(record: Record) -> tuple[Prompt, int]:

@@ -6,7 +6,7 @@ parsed, and shares the values.
 
 import os
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -29,14 +29,17 @@ class Cut:
     fields: Object
 
     def mend(self, body: Json, history_key: str) -> bool:
-        """Put the shared values back in the parsed body, and say whether each had its place there."""
+        """Put the shared fields back in the parsed body, and say whether each cut had its place there.
+
+        Its history is left with only the messages that follow the shared ones.
+        """
         history = obj(body).get(history_key)
         if not isinstance(history, list) or (self.messages and history[:1] != [_STAND_IN]):
             return False
         if any(body.get(key) != _STAND_IN for key in self.fields):
             return False
         if self.messages:
-            history[:1] = [message.raw for message in self.messages]
+            del history[0]
         body.update(self.fields)
         return True
 
@@ -44,16 +47,19 @@ class Cut:
 @dataclass(frozen=True)
 class Stem:
     protocol: Protocol
-    text: bytes = b""
-    """The first messages as the record spells them, each with the comma after it."""
+    raw: bytes = b""
+    """The record that it was taken from."""
+    start: int = 0
+    """Where the history starts in it."""
     ends: list[int] = field(default_factory=list)
+    """How far from there each of the first messages ends, with the comma after it."""
     messages: list[Message] = field(default_factory=list)
     fields: dict[str, tuple[bytes, Json]] = field(default_factory=dict)
     """The body's other large fields: as spelled, with their key, and as parsed."""
 
     @property
     def size(self) -> int:
-        return len(self.text) + sum(len(text) for text, _ in self.fields.values())
+        return len(self.raw) + sum(len(text) for text, _ in self.fields.values())
 
     def cut(self, record: Record, raw: bytes) -> Cut:
         start = self._history_start(record, raw)
@@ -72,10 +78,12 @@ class Stem:
         for key, value in body.items():
             if key in self.fields and self.fields[key][1] is value:
                 fields[key] = self.fields[key]
-            elif key != self.protocol.history and len(text := _spell_field(record, key, value)) >= _WORTH_CUTTING:
-                fields[key] = (text, value)
+            elif key != self.protocol.history and not (isinstance(value, str) and len(value) < _WORTH_CUTTING):
+                text = _spell_field(record, key, value)
+                if len(text) >= _WORTH_CUTTING:
+                    fields[key] = (text, value)
         if known and known >= len(history) - 1:  # An earlier request: the longer history serves both.
-            return Stem(self.protocol, self.text, self.ends, self.messages, fields)
+            return replace(self, fields=fields)
         start, ends = self._history_start(record, raw), self.ends[:known]
         size = ends[-1] if ends else 0
         for message in history[known:-1]:
@@ -84,16 +92,16 @@ class Stem:
                 break
             size += len(text) + 1
             ends.append(size)
-        return Stem(self.protocol, raw[start : start + size], ends, history[: len(ends)], fields)
+        return Stem(self.protocol, raw, start, ends, history[: len(ends)], fields)
 
     def _history_start(self, record: Record, raw: bytes) -> int:
         opening = _spell(record, self.protocol.history) + b":["
-        return raw.find(opening) + len(opening)
+        return self.start if raw.endswith(opening, 0, self.start) else raw.find(opening) + len(opening)
 
     def _shared_with(self, raw: bytes, start: int) -> int:
-        if raw.startswith(self.text, start):
+        text = memoryview(self.raw)[self.start :]
+        if not self.ends or raw.startswith(text[: self.ends[-1]], start):
             return len(self.ends)
-        text = memoryview(self.text)
         return bisect_left(self.ends, True, key=lambda end: not raw.startswith(text[:end], start))
 
 

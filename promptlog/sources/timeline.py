@@ -151,8 +151,9 @@ class Timeline:
         """The request that this one continues. A compaction or a side question continues the agent's loop."""
         session = self.sessions.get(request.session_id)
         kind = "title" if request.kind == "title" else "context"
-        before = session.requests[: request.number - 1] if session else []
-        earlier = (r for r in reversed(before) if r.kind == kind and (r.http or r.assembled))
+        known = session.requests if session else []
+        before = (known[index] for index in reversed(range(min(request.number - 1, len(known)))))
+        earlier = (r for r in before if r.kind == kind and (r.http or r.assembled))
         nearest = next(earlier, None)
         # One session id may cover several conversations; they differ in how they open.
         if nearest and (opening := _opening(request)) and opening != _opening(nearest):

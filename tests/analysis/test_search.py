@@ -47,6 +47,30 @@ def test_a_change_anywhere_in_a_record_is_searched(log, size):
     assert [number for number, _ in hits(log, "needle")] == [1, 3, 4, 5, 7]
 
 
+@pytest.mark.parametrize("is_regex", [False, True])
+def test_an_edited_message_repeats_none_of_its_hits(log, is_regex):
+    text = "needle one\n" + "u" * 40_000
+    for number, said in enumerate([text, text + "\nmore", text + "\nneedle two"]):
+        with log.open("ab") as file:
+            file.write(record(number, said))
+    found = Search(Pattern("needle", is_regex=is_regex)).through(timeline_of(log).requests)
+    assert [(hit.request.number, hit.snippet) for hit in found] == [(1, "needle one"), (3, "needle two")]
+
+
+def test_hits_are_found_however_long_the_gaps_between_them(log):
+    agent, turns = Agent(log, system=["s" * 40_000]), [1, 2, 4, 8, 9, 15]
+    for turn in range(1, 17):
+        agent.user(f"needle {turn}" if turn in turns else "hay").send()
+    assert [number for number, _ in hits(log, "needle")] == turns
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 9])
+def test_the_limit_counts_hits_and_not_requests(log, run, limit):
+    Agent(log).user("needle a\nneedle b").send().user("needle c\nneedle d").send()
+    printed = run("search", "needle", "--limit", limit, "--log", log).stdout
+    assert [line[-1] for line in printed.splitlines()] == list("abcd"[:limit])
+
+
 def test_a_reply_is_searched_across_its_chunks_and_is_not_found_again_in_the_history(log):
     stream = "".join(f"data: {dump({'choices': [{'delta': {'content': text}}]})}\n\n" for text in ("nee", "dle"))
     Agent(log, "chat").user("Hi").send(reply=stream).add("assistant", "needle").send()

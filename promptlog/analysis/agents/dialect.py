@@ -37,6 +37,11 @@ class Section:
     alone: bool = False
     """Whether `content` is known to hold that file and nothing else."""
 
+    @property
+    def label(self) -> str:
+        """What to call it in a line; for a file, its last two path parts."""
+        return "/".join(self.name.replace("\\", "/").split("/")[-2:]) if self.kind == "file" else self.name.lower()
+
 
 def _nothing(_: object) -> tuple[()]:
     return ()
