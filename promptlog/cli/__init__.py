@@ -1,6 +1,5 @@
 """The `promptlog` command. To add one, write it in a module of this package and list it in COMMANDS."""
 
-import gc
 import io
 import os
 import sys
@@ -110,7 +109,6 @@ def cli(ctx: click.Context) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Imports and parsing make many objects, and next to no cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     cli(prog_name="promptlog")

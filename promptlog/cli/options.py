@@ -89,6 +89,7 @@ def read_logs(logs: Sequence[Path], may_be_missing: bool = False) -> Timeline:
             timeline.refresh(progress.advance)
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)
         gc.enable()
     if damage := damage_notice(timeline.damage):
         notice(damage)
