@@ -62,6 +62,14 @@ def encode(
         )
 
 
+def encode_losslessly(value: Json) -> bytes:
+    """JSON in UTF-8, with half a surrogate pair as an escape, which is how JavaScript writes it."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return encode(value).encode("utf-8", "backslashreplace")
+
+
 def well_formed(text: str) -> str:
     """Half a surrogate pair becomes U+FFFD, as it does on the wire."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

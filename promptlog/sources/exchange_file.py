@@ -94,4 +94,4 @@ def _text(body: Json) -> str:
     if isinstance(body, str):
         return body
     # Half a surrogate pair was an escape on the wire, and stays one, so that it can still be found.
-    return string(body).encode("utf-8", "backslashreplace").decode()
+    return "" if body is None else codec.encode_losslessly(body).decode()

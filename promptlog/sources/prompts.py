@@ -1,5 +1,8 @@
 """Reading prompts from records, each distinct message once."""
 
+import threading
+from contextlib import nullcontext
+
 from promptlog import protocols
 from promptlog.errors import BadJson, Unreadable
 from promptlog.log import codec
@@ -13,23 +16,30 @@ from promptlog.sources.recent import Recent
 from promptlog.sources.stems import Stem
 
 _WORTH_A_STEM = range(3 * 2**10, LARGE)
+# Parsing takes several times a record's size, and two threads often want the same one.
+_ONE_AT_A_TIME = 2 * 2**20
 
 
 class PromptReader:
     def __init__(self) -> None:
         self._prompts: Recent[Record, Prompt | None] = Recent()
         self._stems: Recent[tuple[str, str, bool], Stem] = Recent()
+        self._turn = threading.Lock()
 
     def read(self, record: Record) -> Prompt:
         """Raises Unreadable."""
-        prompt = self._prompts.get(record)
-        if prompt is None:
-            try:
-                prompt = self._read_with_stem(record) if record.size in _WORTH_A_STEM else None
-                prompt, weight = (prompt, record.size) if prompt else _read_alone(record)
-            except MemoryError:
-                raise record.too_large() from None
-            self._prompts.put(record, prompt, weight)
+        if prompt := self._prompts.get(record):
+            return prompt
+        with self._turn if record.size > _ONE_AT_A_TIME else nullcontext():
+            return self._prompts.get(record) or self._read(record)
+
+    def _read(self, record: Record) -> Prompt:
+        try:
+            prompt = self._read_with_stem(record) if record.size in _WORTH_A_STEM else None
+            prompt, weight = (prompt, record.size) if prompt else _read_alone(record)
+        except MemoryError:
+            raise record.too_large() from None
+        self._prompts.put(record, prompt, weight)
         return prompt
 
     def _read_with_stem(self, record: Record) -> Prompt | None:

@@ -131,10 +131,7 @@ class Request:
     @property
     def reply(self) -> Reply | None:
         body = self.response_body
-        if body is None:
-            return None
-        reply = protocols.parse_reply(body, protocols.protocol_of_url(self.url))
-        return replace(reply, error=self.outcome.error or reply.error, usage=self.outcome.usage or reply.usage)
+        return None if body is None else self._reply_in(body)
 
     @property
     def prompt(self) -> Prompt:
@@ -190,11 +187,16 @@ class Request:
             return assembled
         raise CannotTell(f"cannot tell: the body of request {self.ref} is of no known protocol")
 
+    def _reply_in(self, body: str) -> Reply:
+        reply = protocols.parse_reply(body, protocols.protocol_of_url(self.url))
+        return replace(reply, error=self.outcome.error or reply.error, usage=self.outcome.usage or reply.usage)
+
     def _summarise(self) -> Reply:
         if self._summary is None and self.response:
             try:
-                known = self.outcome.usage and not protocols.may_have_failed(self.response_body or "")
-                self._summary = _NO_REPLY if known else replace(self.reply or _NO_REPLY, parts=())
+                body = self.response_body or ""
+                known = self.outcome.usage and not protocols.may_have_failed(body)
+                self._summary = _NO_REPLY if known else replace(self._reply_in(body), parts=())
             except Unreadable:
                 self._summary = _NO_REPLY
         return self._summary or _NO_REPLY

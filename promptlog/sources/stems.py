@@ -8,10 +8,8 @@ import os
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 
-import orjson
-
 from promptlog.log import codec
-from promptlog.log.records import Record
+from promptlog.log.records import BLOCK_OF_A_RECORD, Record
 from promptlog.model import Json, Message
 from promptlog.protocols.shapes import Object, Protocol, obj
 
@@ -48,7 +46,7 @@ class Cut:
 class Stem:
     protocol: Protocol
     raw: bytes = b""
-    """The record that it was taken from."""
+    """The record that it was taken from, at least as far as its `messages` go."""
     start: int = 0
     """Where the history starts in it."""
     ends: list[int] = field(default_factory=list)
@@ -87,12 +85,12 @@ class Stem:
         start, ends = self._history_start(record, raw), self.ends[:known]
         size = ends[-1] if ends else 0
         for message in history[known:-1]:
-            text = _spell(record, message.raw)
-            if not (raw.startswith(text, start + size) and raw.startswith(b",", start + size + len(text))):
+            end = _end_of(record, message.raw, raw, start + size)
+            if end is None or not raw.startswith(b",", end):
                 break
-            size += len(text) + 1
-            ends.append(size)
-        return Stem(self.protocol, raw, start, ends, history[: len(ends)], fields)
+            ends.append(size := end + 1 - start)
+        kept = raw if 2 * size > len(raw) else raw[: start + size]  # Copy only where that frees much.
+        return Stem(self.protocol, kept, start, ends, history[: len(ends)], fields)
 
     def _history_start(self, record: Record, raw: bytes) -> int:
         opening = _spell(record, self.protocol.history) + b":["
@@ -114,10 +112,20 @@ def _spell_field(record: Record, key: str, value: Json) -> bytes:
     return _spell(record, key) + b":" + _spell(record, value)
 
 
+def _end_of(record: Record, value: Json, raw: bytes, at: int) -> int | None:
+    """Where the value ends, if it stands in the record at `at`. In pieces, so that a huge one is not copied twice."""
+    text = codec.encode_losslessly(value)
+    for start in range(0, len(text), BLOCK_OF_A_RECORD):
+        if not raw.startswith(piece := _as_in(record, text[start : start + BLOCK_OF_A_RECORD]), at):
+            return None
+        at += len(piece)
+    return at
+
+
 def _spell(record: Record, value: Json) -> bytes:
+    return _as_in(record, codec.encode_losslessly(value))
+
+
+def _as_in(record: Record, text: bytes) -> bytes:
     """JSON as it stands in a record: a body is JSON inside a JSON string."""
-    try:
-        text = orjson.dumps(value)
-    except orjson.JSONEncodeError:
-        text = codec.encode(value).encode("utf-8", "backslashreplace")
     return text if record.type == "assembled" else text.replace(b"\\", b"\\\\").replace(b'"', b'\\"')

@@ -54,8 +54,7 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 
 def _spelled(value: Json) -> str:
-    # Half a surrogate pair goes back to being an escape.
-    return codec.encode(value).encode("utf-8", "backslashreplace").decode()
+    return codec.encode_losslessly(value).decode()
 
 
 def _scalars(value: Json) -> Iterator[Json]:
