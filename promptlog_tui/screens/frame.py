@@ -19,6 +19,7 @@ from promptlog_tui.panes.sessions import SessionList
 from promptlog_tui.panes.status import empty_folds, show_status
 from promptlog_tui.panes.tabs import NEED_NO_HISTORY, TAB_OF_SECTION
 from promptlog_tui.panes.timeline import RequestList
+from promptlog_tui.prices import PriceLoader
 from promptlog_tui.screens.talking import Talking
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.document import Document
@@ -47,6 +48,7 @@ class Frame(Talking):
         self.status, self.tabs, self.keys = Bar("title"), Bar("tabs"), Bar("keys", _KEYS)
         self.sessions, self.timeline, self.detail = SessionList(id="sessions"), RequestList(browsing), Detail(self.tabs)
         self._watcher = watcher.Watcher(browsing.timeline, self)
+        self._prices = PriceLoader(browsing.pricer, self)
         self._shown: tuple[object, ...] = ()
         self._early: Explanation | None = None
         self._once_scanned: Callable[[], object] | None = None
@@ -162,6 +164,8 @@ class Frame(Talking):
             self.detail.open(
                 self.browsing.explain(request), "Messages" if request.kind == TRANSCRIPT and not tab else tab, place
             )
+            if request.response or self.detail.tab == "Explain":
+                self._prices.expect(request)
         self._shown = shown
 
     def _stop_following(self) -> None:

@@ -119,12 +119,13 @@ def main():
         later = [request.ref for request in session.requests[-len(earlier) :]]
         print(f"stepping through requests of {session.requests[-1].size / 1000:.0f} KB")
         switches = []
-        for key, text in TABS.items():
+        tabs = {"6": "cost" if session.requests[-1].response else "No response", **TABS}
+        for key, text in tabs.items():
             switches.append(terminal.press(key, text))
             steps = [terminal.press("k", ref) for ref in earlier] + [terminal.press("j", ref) for ref in later]
             report(f"next request, in pane {key}", steps, 50)
         report("next pane, the first time", switches, 50)
-        report("next pane", [terminal.press(key, text) for _ in range(4) for key, text in TABS.items()], 50)
+        report("next pane", [terminal.press(key, text) for _ in range(4) for key, text in tabs.items()], 50)
         report("diff with the predecessor", [diff(terminal) for _ in range(10)], 150)
         terminal.press("m", "pick another")
         terminal.press("\x1b[ZF", "Filter the sessions")
