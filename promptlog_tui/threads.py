@@ -7,6 +7,8 @@ from contextlib import suppress
 from textual.dom import DOMNode
 from textual.worker import Worker, get_current_worker
 
+_SECONDS_FOR_A_KEY = 0.03
+
 
 class _Cancelled(Exception):
     pass
@@ -35,12 +37,22 @@ def wait_until(condition: Callable[[], object]) -> None:
 
 
 class Pace:
+    _quiet_until = 0.0
+
     def __init__(self, first: float = 0.1) -> None:
         self._due = time.monotonic() + first
+        self._reported = False
+
+    @classmethod
+    def give_way(cls) -> None:
+        """Pause all long work while a key is answered. Each time that the screen's thread waits, it loses the GIL."""
+        cls._quiet_until = time.monotonic() + _SECONDS_FOR_A_KEY
 
     def due(self) -> bool:
         """Whether it is time to report again. Ends the work if it was cancelled."""
+        if self._reported and (pause := self._quiet_until - time.monotonic()) > 0:
+            time.sleep(pause)
         stop_if_cancelled()
         if due := time.monotonic() >= self._due:
-            self._due = time.monotonic() + 0.1
+            self._due, self._reported = time.monotonic() + 0.1, True
         return due

@@ -10,6 +10,8 @@ from contextlib import suppress
 from textual import events
 from textual.app import App
 
+from promptlog_tui.threads import Pace
+
 _PATIENCE = 0.25
 
 
@@ -19,6 +21,7 @@ class OrderedKeys(App[None]):
             await super().on_event(event)
             return
         self.app_focus = True
+        Pace.give_way()
         await self._catch_up()
         bound = self.screen.active_bindings.get(event.key)
         if not (bound and await self.run_action(bound.binding.action, bound.node)):

@@ -58,7 +58,7 @@ class Arrivals:
 
     def _begin(self, record: Record) -> Request:
         earlier = self._missed_before(record)
-        request = Request((*earlier, record)[0], record.who.kind or "context", 0, PromptReader())
+        request = Request((*earlier, record)[0], record.who.kind or "context", PromptReader())
         for missed in earlier:
             setattr(request, missed.type, missed)
         return request

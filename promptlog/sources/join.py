@@ -1,5 +1,6 @@
 """Joining records into requests."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from promptlog.errors import Unreadable
@@ -18,7 +19,8 @@ class Joiner:
         self._by_id: dict[tuple[str, str], Request] = {}
         self._unsent: dict[tuple[str, str], list[Request]] = {}
         self._latest: dict[tuple[str, str], Request] = {}
-        self._twins: dict[tuple[str, str, str], int] = {}
+        self._first_stamped: dict[str, Request] = {}
+        self._twins: Counter[tuple[str, str, str]] = Counter()
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -39,13 +41,18 @@ class Joiner:
                 unsent = self._unsent.get(key)
                 request = self._latest[key] = unsent.pop() if unsent else self._start(record, key[1])
                 request.http = record
+                if not unsent:
+                    self._unsent.pop(key, None)
             else:
                 (self._latest.pop(key, None) or self._start(record, key[1])).response = record
 
     def _start(self, record: Record, kind: str) -> Request:
-        identity = (record.request_id or record.at, record.who.session_id, kind)
-        twin = self._twins[identity] = self._twins.get(identity, -1) + 1
-        request = Request(record, kind, twin, self._reader)
+        request, stamp = Request(record, kind, self._reader), record.request_id or record.at
+        # Few share a stamp, and only those are counted: a key for each request would be a tenth of a log's memory.
+        if (first := self._first_stamped.setdefault(stamp, request)) is not request:
+            identity = (stamp, request.session_id, kind)
+            request.twin = self._twins[identity] + (identity == (stamp, first.session_id, first.kind))
+            self._twins[identity] += 1
         self.requests.append(request)
         return request
 

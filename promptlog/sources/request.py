@@ -33,11 +33,11 @@ class Request:
 
     __slots__ = ("_reader", "_ref", "_summary", "assembled", "first", "http", "kind", "number", "response", "twin")
 
-    def __init__(self, first: Record, kind: str, twin: int, reader: PromptReader) -> None:
+    def __init__(self, first: Record, kind: str, reader: PromptReader) -> None:
         self.first = first
         self.kind = kind
         """`context` for the agent's loop, else `compaction`, `generate` or `title`."""
-        self.twin = twin
+        self.twin = 0
         """How many earlier requests have the same time, session and kind."""
         self.number = 0
         """Its position in its session, from 1."""
