@@ -83,6 +83,8 @@ class Search:
                 self.unreadable.append(f"request {request.ref}: {error}")
                 self._sieve.forget()
         self._barren = 0 if hits else self._barren + 1
+        if hits:
+            self._sieve.forget()
         with suppress(Unreadable):
             if reply := request.reply:  # A stream splits words, so its bytes give no clue.
                 parts = (

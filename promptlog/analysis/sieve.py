@@ -44,7 +44,7 @@ class Sieve:
         )
 
     def forget(self) -> None:
-        """A record that passed could not be searched after all."""
+        """For when what it has seen was not searched after all, or is about to go stale."""
         self._last = Recent()
 
 

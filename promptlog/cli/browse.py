@@ -9,8 +9,8 @@ import click
 from promptlog.cli.options import log_options
 from promptlog.errors import PromptlogError
 
-# By default glibc keeps the most that each thread ever held, and the room of each huge text that has been freed.
-_GLIBC_OPTIONS = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 4 * 2**20), "M_TRIM_THRESHOLD": (-1, 4 * 2**20)}
+# By default glibc keeps the most that each thread ever held, and the room of each large text that has been freed.
+_GLIBC_OPTIONS = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 2**18), "M_TRIM_THRESHOLD": (-1, 4 * 2**20)}
 
 
 @click.command()
