@@ -82,6 +82,7 @@ def read_logs(logs: Sequence[Path], may_be_missing: bool = False) -> Timeline:
     timeline = open_timeline(logs)
     if not may_be_missing:
         require_files(timeline)
+    bytes(8 * 2**20)  # Once it has freed a block this large, glibc reuses the room of smaller ones: see mallopt(3).
     gc.disable()  # The scan makes many objects and no garbage.
     atexit.register(gc.freeze)  # Nor is there any use in sweeping them up as the process ends.
     try:

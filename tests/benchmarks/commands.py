@@ -15,9 +15,10 @@ COUNT = " | sort | uniq -c"
 JOBS = [
     ("sessions --json", 'select(.type=="assembled") | .sessionID', COUNT, 10),
     ("skill handoff", CONTEXT, f" | tail -1 | {JQ} -r '.system[].text' | grep -qF '<id>handoff</id>'", 20),
-    ("search NEEDLE --json", "select(any(.. | strings; contains($needle))) | .sessionID", " | uniq", 20),
     ("search NEEDLE", "select(tojson | contains($needle | tojson | .[1:-1])) | .sessionID", " | uniq", 20),
-    ("search return", 'select(any(.. | strings; contains("return"))) | .sessionID', " | uniq", 20),
+    ("search return", 'select(tojson | contains("return")) | .sessionID', " | uniq", 20),
+    ("search NEEDLE --json", "select(any(.. | strings; contains($needle))) | .sessionID", " | uniq", 20),
+    ("search return --json", 'select(any(.. | strings; contains("return"))) | .sessionID', " | uniq", 20),
     ("stats --by type", '.type + " " + .kind', COUNT, 5),
     ("stats --by session", ".sessionID", COUNT, 5),
     ("stats --by model", ".model.id", COUNT, 5),
