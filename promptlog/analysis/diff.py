@@ -11,7 +11,7 @@ from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Message, Prompt, Tool, View
 from promptlog.model.sequences import same_objects
 from promptlog.protocols.markers import marked, unmarked
-from promptlog.protocols.shapes import without
+from promptlog.protocols.shapes import spelled_tools, without
 from promptlog.sources.request import Request
 
 SectionName = Literal["params", "system", "tools", "messages"]
@@ -133,10 +133,6 @@ def _tools(a: Prompt, b: Prompt) -> Iterator[Difference]:
             yield Difference("tools", "moved", new.name, old, new, keys_a[key], j)
         if a.view == b.view and (status := _tool_change(old, new, a.protocol == b.protocol)):
             yield Difference("tools", status, new.name, old, new, keys_a[key], j)
-
-
-def spelled_tools(prompt: Prompt) -> str:
-    return encode([tool.raw or tool.name for tool in prompt.tools])
 
 
 def _tool_keys(tools: Sequence[Tool]) -> dict[tuple[str, int], int]:

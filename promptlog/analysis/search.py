@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from promptlog.analysis.diff import spelled_tools
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.sieve import Sieve
@@ -15,7 +15,7 @@ from promptlog.errors import Unreadable
 from promptlog.log.codec import encode, well_formed
 from promptlog.model import Part, Place, Prompt, View
 from promptlog.model.sequences import common_start, same_objects
-from promptlog.protocols.shapes import string
+from promptlog.protocols.shapes import spelled_tools, string
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
@@ -28,11 +28,16 @@ class Hit(NamedTuple):
     request: Request
     view: View | None
     """None in a response."""
-    place: Place
+    within: Place
+    offset: int
     where: str
     before: str
     match: str
     after: str
+
+    @property
+    def place(self) -> Place:
+        return replace(self.within, offset=self.offset)
 
     @property
     def snippet(self) -> str:
@@ -107,7 +112,7 @@ class Search:
         for index, block in enumerate(prompt.system):
             if self._is_new(block):
                 for hit in self._hits(_Spot(request, view, Place("system", index), "", (0,)), [block.text]):
-                    yield hit._replace(where=f"system: {section_name(block.text, hit.place.offset)}")
+                    yield hit._replace(where=f"system: {section_name(block.text, hit.offset)}")
         if not same_objects(previous.tools, prompt.tools) and self._is_new(spelled_tools(prompt)):
             for index, tool in enumerate(prompt.tools):
                 definition = tool.raw if tool.schema is None else tool.schema
@@ -146,7 +151,7 @@ class Search:
                 given = [self._given.setdefault(owner, set()) for owner in owners]
                 new = reduce(set.difference, [*given, self._snippets] if is_twin else given, set(found))
                 hits += [
-                    Hit(request, view, Place(place.section, place.index, place.part, start), where, *pieces)
+                    Hit(request, view, place, start, where, *pieces)
                     for snippet, (start, pieces) in found.items()
                     if snippet in new
                 ]

@@ -128,6 +128,10 @@ def each_distinct_once(read: Callable[[list[Json]], Iterable[Tool]]) -> Callable
     return cached
 
 
+def spelled_tools(prompt: Prompt) -> str:
+    return encode([tool.raw or tool.name for tool in prompt.tools])
+
+
 def split_system(history: Sequence[Message]) -> tuple[tuple[Message, ...], tuple[Message, ...]]:
     """The system messages that open a conversation are its system prompt. Later ones stay where they stand."""
     leading = next(

@@ -7,9 +7,10 @@ parsed, and shares the values.
 import os
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from promptlog.log import codec
-from promptlog.log.records import BLOCK_OF_A_RECORD, Record
+from promptlog.log.records import BLOCK_OF_A_RECORD, Record, RecordType
 from promptlog.model import Json, Message
 from promptlog.protocols.shapes import Object, Protocol, obj
 
@@ -62,11 +63,11 @@ class Stem:
     def cut(self, record: Record, raw: bytes) -> Cut:
         start = self._history_start(record, raw)
         if shared := self._shared_with(raw, start):
-            raw = _replaced(raw, start, self.ends[shared - 1], _spell(record, _STAND_IN) + b",")
+            raw = _replaced(raw, start, self.ends[shared - 1], _word(record.type, _STAND_IN) + b",")
         fields = {}
         for key, (text, value) in self.fields.items():
             if (at := raw.find(text[:_PROBE])) >= 0 and raw.startswith(text, at):
-                raw = _replaced(raw, at, len(text), _spell_field(record, key, _STAND_IN))
+                raw = _replaced(raw, at, len(text), _word(record.type, key) + b":" + _word(record.type, _STAND_IN))
                 fields[key] = value
         return Cut(raw, self.messages[:shared], fields)
 
@@ -77,7 +78,7 @@ class Stem:
             if key in self.fields and self.fields[key][1] is value:
                 fields[key] = self.fields[key]
             elif key != self.protocol.history and not (isinstance(value, str) and len(value) < _WORTH_CUTTING):
-                text = _spell_field(record, key, value)
+                text = _word(record.type, key) + b":" + _as_in(record.type, codec.encode_losslessly(value))
                 if len(text) >= _WORTH_CUTTING:
                     fields[key] = (text, value)
         if known and known >= len(history) - 1:  # An earlier request: the longer history serves both.
@@ -93,7 +94,7 @@ class Stem:
         return Stem(self.protocol, kept, start, ends, history[: len(ends)], fields)
 
     def _history_start(self, record: Record, raw: bytes) -> int:
-        opening = _spell(record, self.protocol.history) + b":["
+        opening = _word(record.type, self.protocol.history) + b":["
         return self.start if raw.endswith(opening, 0, self.start) else raw.find(opening) + len(opening)
 
     def _shared_with(self, raw: bytes, start: int) -> int:
@@ -108,24 +109,21 @@ def _replaced(raw: bytes, start: int, size: int, text: bytes) -> bytes:
     return b"".join((view[:start], text, view[start + size :]))
 
 
-def _spell_field(record: Record, key: str, value: Json) -> bytes:
-    return _spell(record, key) + b":" + _spell(record, value)
-
-
 def _end_of(record: Record, value: Json, raw: bytes, at: int) -> int | None:
     """Where the value ends, if it stands in the record at `at`. In pieces, so that a huge one is not copied twice."""
     text = codec.encode_losslessly(value)
     for start in range(0, len(text), BLOCK_OF_A_RECORD):
-        if not raw.startswith(piece := _as_in(record, text[start : start + BLOCK_OF_A_RECORD]), at):
+        if not raw.startswith(piece := _as_in(record.type, text[start : start + BLOCK_OF_A_RECORD]), at):
             return None
         at += len(piece)
     return at
 
 
-def _spell(record: Record, value: Json) -> bytes:
-    return _as_in(record, codec.encode_losslessly(value))
+@lru_cache(maxsize=64)
+def _word(record_type: RecordType, text: str) -> bytes:
+    return _as_in(record_type, codec.encode_losslessly(text))
 
 
-def _as_in(record: Record, text: bytes) -> bytes:
+def _as_in(record_type: RecordType, text: bytes) -> bytes:
     """JSON as it stands in a record: a body is JSON inside a JSON string."""
-    return text if record.type == "assembled" else text.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    return text if record_type == "assembled" else text.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
