@@ -19,8 +19,10 @@ _PAST_64_BITS = b"0" * 19
 _NOTABLE = frozenset((dict, list, float))
 # In this little text, looking at the bytes is quicker than walking the value.
 _FEW_BYTES = 4096
-# orjson reserves twelve times a text's size, and ends the process if it cannot have that.
+# To read or write a text, orjson reserves up to this many times its size, and ends the process if it cannot have that.
+_ROOM = 16
 _MANY_BYTES = 16 * 2**20
+_longest_read = 0
 
 
 def decode(text: bytes | str) -> Json:
@@ -50,8 +52,8 @@ def encode(
     """JSON text. Half a surrogate pair stays in it: see `well_formed` and `to_bytes`."""
     option = orjson.OPT_NON_STR_KEYS | orjson.OPT_INDENT_2 * pretty | orjson.OPT_SORT_KEYS * sort
     try:
-        return orjson.dumps(value, default, option).decode()
-    except orjson.JSONEncodeError:
+        return _encode_quickly(value, default, option).decode()
+    except (orjson.JSONEncodeError, MemoryError):
         return json.dumps(
             value,
             ensure_ascii=False,
@@ -65,8 +67,8 @@ def encode(
 def encode_losslessly(value: Json) -> bytes:
     """JSON in UTF-8, with half a surrogate pair as an escape, which is how JavaScript writes it."""
     try:
-        return orjson.dumps(value)
-    except orjson.JSONEncodeError:
+        return _encode_quickly(value)
+    except (orjson.JSONEncodeError, MemoryError):
         return encode(value).encode("utf-8", "backslashreplace")
 
 
@@ -83,9 +85,16 @@ def to_bytes(text: str) -> bytes:
         return well_formed(text).encode()
 
 
+def _encode_quickly(value: Json, default: Callable[[object], Json] | None = None, option: int = 0) -> bytes:
+    bytes(_ROOM * _longest_read)  # Raises MemoryError if the room is not there, and touches none of it.
+    return orjson.dumps(value, default, option)
+
+
 def _decode_frugally(raw: bytes) -> Json:
     import msgspec
 
+    global _longest_read
+    _longest_read = max(_longest_read, len(raw))
     return msgspec.json.decode(raw)
 
 

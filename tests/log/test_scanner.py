@@ -231,6 +231,16 @@ def test_a_record_that_memory_cannot_hold_is_refused_by_itself(log):
     assert "word three" in done.stdout and "line 2 is too large for the memory" in done.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on memory is Linux's")
+@pytest.mark.parametrize("command", ["show --json", "export"])
+def test_a_huge_record_is_written_out_in_less_room_than_orjson_wants(log, command):
+    text = "word " * 8_000_000
+    log.write_bytes(record(1, text))
+    line = f"ulimit -v 350000; exec {sys.executable} -m promptlog {command} --log {log}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert (done.returncode, text in done.stdout) == (0, True)
+
+
 def test_gzip_is_named(log):
     log.write_bytes(gzip.compress(record(1)))
     with pytest.raises(Unreadable, match="gzip"):
