@@ -25,13 +25,16 @@ _CANDIDATE_PARENTS = 40
 
 
 class Session:
-    __slots__ = ("_opening", "found_parent_id", "id", "requests")
+    __slots__ = ("_opening", "_title", "found_parent_id", "id", "requests", "revision")
 
     def __init__(self, session_id: str) -> None:
         self.id = session_id
         self.requests: list[Request] = []
         self.found_parent_id = ""
+        self.revision = 0
+        """Goes up when it gains a record."""
         self._opening: str | None = None
+        self._title = (-1, "")
 
     def __repr__(self) -> str:
         return f"<Session {self.id}, {len(self.requests)} requests>"
@@ -57,6 +60,11 @@ class Session:
     @property
     def title(self) -> str:
         """The agent's own title, else the one that it asked a model for, else the first thing that the user said."""
+        if self._title[0] != self.revision:
+            self._title = (self.revision, self._find_title())
+        return self._title[1]
+
+    def _find_title(self) -> str:
         for request in reversed(self.requests):
             title = (request.response or request.first).who.title or request.first.who.title
             if title and not _PLACEHOLDER_TITLE.match(title):

@@ -86,6 +86,8 @@ class Timeline:
             session = sessions.get(key) or sessions.setdefault(key, Session(key))
             session.requests.append(request)
             request.number = len(session.requests)
+        for record in records[known:] if known else ():
+            sessions[record.who.session_id].revision += 1
         self._records, self.requests, self.sessions = records, self._joiner.requests, sessions
         return True
 

@@ -215,3 +215,21 @@ def test_the_preview_finds_the_same_last_request(log, monkeypatch):
     log.write_bytes(b"".join(map(record, range(50))))
     tail, request = preview.preview(timeline_of(log))
     assert request.ref == timeline_of(log).last().ref and len(tail.requests) < 5
+
+
+def test_a_title_that_comes_later_replaces_the_one_shown(log):
+    log.write_bytes(record(1, "First words"))
+    timeline = timeline_of(log)
+    assert timeline.sessions["ses_1"].title == "First words"
+    with log.open("ab") as file:
+        file.write(record(2, type="response", kind="primary", status=200, title="Named"))
+    timeline.refresh()
+    assert (len(timeline.requests), timeline.sessions["ses_1"].title) == (1, "Named")
+
+
+def test_requests_of_one_instant_have_refs_that_do_not_depend_on_other_sessions(log):
+    log.write_bytes(record(1) * 3)
+    alone = [request.ref for request in timeline_of(log).requests]
+    log.write_bytes((record(1, sessionID="other") + record(1)) * 3)
+    assert [request.ref for request in timeline_of(log).sessions["ses_1"].requests] == alone
+    assert len(set(alone)) == 3
