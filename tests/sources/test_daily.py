@@ -161,3 +161,13 @@ def test_the_browser_opens_a_daily_folder_and_says_what_expired(tmp_path):
 
     assert "Be brief" in after_keys(theirs(tmp_path / "a", {"systemPrompt": "Be brief", "messages": THEIR_MESSAGES}))
     assert "expired" in after_keys(theirs(tmp_path / "b"))
+
+
+def test_a_raw_file_may_hold_several_records_worth_but_no_more(tmp_path, monkeypatch):
+    monkeypatch.setattr("promptlog.log.codec.MAX_BYTES", 10_000)
+    for size, fits in ((30_000, True), (50_000, False)):
+        folder = tmp_path / str(size)
+        theirs(folder, {"messages": [{"role": "user", "content": "x" * size}]})
+        [request] = promptlog.read(folder)
+        prompt = request.optional("assembled")
+        assert (prompt and prompt.messages[0].chars) == (size if fits else None)
