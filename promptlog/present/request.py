@@ -2,28 +2,39 @@
 
 from promptlog.analysis.cost import Pricer
 from promptlog.log import codec
-from promptlog.model import Place, Usage, View
+from promptlog.log.records import Record
+from promptlog.model import Json, Place, Usage, View
 from promptlog.present import parts, units
 from promptlog.present.folds import Fold, Span, line, paragraph
 from promptlog.present.prompt import part_folds
 from promptlog.protocols.shapes import string
-from promptlog.sources.abridge import LARGE, load_abridged
+from promptlog.sources.abridge import load_abridged
 from promptlog.sources.request import Request
 
 
-def raw_text(request: Request, view: View | None, whole: bool = True) -> str:
+def raw_text(request: Request, view: View | None) -> str:
     """The body as it was sent; the assembled record if that is asked for, or is all there is."""
-    record = request.record_of(view or ("sent" if request.http else "assembled"))
-    fields = record.load() if whole else load_abridged(record)[0]
-    return string(fields.get("body") if record is request.http else fields)
+    record = _raw_record(request, view)
+    return _text_of(record, record.load())
 
 
 def raw_folds(request: Request, view: View | None, exact: bool) -> list[Fold]:
-    text = raw_text(request, view, whole=exact)
-    what = request.url if request.http and view != "assembled" else "the assembled record"
-    size = request.size if request.size >= LARGE and not exact else len(codec.to_bytes(text))
+    record = _raw_record(request, view)
+    fields, abridged = load_abridged(record)
+    text = _text_of(record, fields)
+    what = request.url if record is request.http else "the assembled record"
+    size = units.size(record.size if abridged else len(codec.to_bytes(text)))
+    form = "pretty" if not exact else "exact, but for the middle of large images" if abridged else "exact"
     body = Fold("raw", body=text if exact else parts.pretty_text(text), syntax="json", place=Place("params"))
-    return [line((what, "dim"), note=f"{units.size(size)} · {'exact' if exact else 'pretty'}"), body]
+    return [line((what, "dim"), note=f"{size} · {form}"), body]
+
+
+def _raw_record(request: Request, view: View | None) -> Record:
+    return request.record_of(view or ("sent" if request.http else "assembled"))
+
+
+def _text_of(record: Record, fields: dict[str, Json]) -> str:
+    return string(fields.get("body") if record.type == "http" else fields)
 
 
 def usage_text(usage: Usage) -> str:

@@ -33,7 +33,7 @@ class Keeping(Dialogs):
     def _pane_text(self, whole: bool = True) -> Read:
         """How to read what the pane shows now, or the fold under its cursor. Reading may be slow."""
         explanation, outline = self.detail.explanation, self.detail.outline
-        if explanation and self.detail.tab == "Raw":  # The pretty form shows images by their size.
+        if explanation and self.detail.tab == "Raw":  # The pane may leave out images.
             return partial(raw_text, explanation.request, explanation.view)
         return partial(outline.plain, range(len(outline.folds)) if whole else self.detail.here())
 

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -233,3 +234,11 @@ def test_requests_of_one_instant_have_refs_that_do_not_depend_on_other_sessions(
     log.write_bytes((record(1, sessionID="other") + record(1)) * 3)
     assert [request.ref for request in timeline_of(log).sessions["ses_1"].requests] == alone
     assert len(set(alone)) == 3
+
+
+def test_threads_that_want_one_large_record_share_one_reading_of_it(log):
+    log.write_bytes(record(1, "word " * 1_000_000))
+    request = timeline_of(log).last()
+    with ThreadPoolExecutor(4) as pool:
+        read = list(pool.map(lambda _: request.prompt, range(4)))
+    assert len(set(read)) == 1

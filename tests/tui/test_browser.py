@@ -3,14 +3,14 @@ import shutil
 import pytest
 
 from promptlog.demo import DEMO_LOG
-from promptlog.sources import preview
+from promptlog.sources import abridge, preview
 from promptlog_tui import keymap
 from promptlog_tui.app import make_app
 from promptlog_tui.panes import tabs
 from tests.support.browser import NARROW, after_keys, drive, press, screen_text, settle, until
 from tests.support.corpus import REQUESTS, corpus, opencode_log
 from tests.support.reading import record, timeline_of
-from tests.support.traffic import HOSTILE, Agent, instructions, tool
+from tests.support.traffic import HOSTILE, Agent, image, instructions, tool
 
 RELEASE = ["shift+tab", "G", "tab"]
 
@@ -138,6 +138,14 @@ def test_copy_save_and_export(tmp_path, monkeypatch):
     assert len(timeline_of(tmp_path / "out.ndjson").requests) == 8 and "ghp_x7" not in (
         tmp_path / "out.ndjson"
     ).read_text("utf-8")
+
+
+def test_a_huge_image_is_left_out_of_the_exact_pane_but_not_of_its_file(log, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(abridge, "LARGE", 0)
+    Agent(log).user(image("QUJD" * 300_000)).send()
+    assert "exact, but for the middle of large images" in after_keys(log, "4", "x", "w", *typed("body.json"))
+    assert (tmp_path / "body.json").read_text("utf-8") == timeline_of(log).last().body
 
 
 def test_find_copy_and_save_in_a_diff(log, tmp_path, monkeypatch, run):
