@@ -88,13 +88,15 @@ def _reply(events: list[Object]) -> Reply:
     usage: Object = {}
     stop = ""
     for event in events:
-        state = obj(event.get("message")) or event
         index = count(event.get("index"))
+        if event.get("type") == "content_block_delta" and index in blocks:
+            blocks[index][1].append(obj(event.get("delta")))
+            if "usage" not in event:
+                continue
+        state = obj(event.get("message")) or event
         blocks.update((number, (block, [])) for number, block in enumerate(objects(state.get("content"))))
         if event.get("type") == "content_block_start":
             blocks[index] = (obj(event.get("content_block")), [])
-        elif event.get("type") == "content_block_delta" and index in blocks:
-            blocks[index][1].append(obj(event.get("delta")))
         # Later counts are running totals, so they replace earlier ones.
         usage.update((key, value) for key, value in obj(state.get("usage")).items() if value is not None)
         stop = string(state.get("stop_reason") or obj(event.get("delta")).get("stop_reason")) or stop

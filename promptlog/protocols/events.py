@@ -1,7 +1,5 @@
 """A response body as a list of JSON events, however it was framed."""
 
-import re
-
 import orjson
 
 from promptlog.log.codec import decode_or_none
@@ -9,7 +7,6 @@ from promptlog.model import Json
 from promptlog.protocols.shapes import Object, objects
 
 _SMALL = 2**16
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def split_events(body: str) -> list[Object]:
@@ -31,7 +28,7 @@ def _event(text: str) -> Json:
 
 def _server_sent(body: str) -> list[str]:
     events: list[list[str]] = [[]]
-    for line in _LINE_END.split(body):
+    for line in body.replace("\r\n", "\n").replace("\r", "\n").split("\n"):
         if line.startswith("data:"):
             # Some servers leave out the blank line between events.
             if events[-1] and line.startswith(("data: {", "data:{", "data: [DONE]")) and events[-1][-1].endswith("}"):

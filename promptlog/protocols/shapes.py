@@ -117,10 +117,9 @@ def each_distinct_once(read: Callable[[list[Json]], Iterable[Tool]]) -> Callable
 
     def cached(value: Json) -> tuple[Tool, ...]:
         items = seq(value)
-        names = set(map(type, items)) == {str}
         for known, tools in tuple(recent):
-            # Objects can be equal though their keys are in another order.
-            if known == items if names else same_objects(known, items):
+            # Only names are compared by value: objects can be equal though their keys are in another order.
+            if same_objects(known, items) or (known == items and set(map(type, items)) == {str}):
                 return tools
         recent.appendleft((items, tools := tuple(read(items))))
         return tools
