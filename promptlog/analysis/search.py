@@ -19,6 +19,7 @@ from promptlog.protocols.shapes import spelled_tools, string
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
+_OPENING = 1000
 # While requests keep having hits the sieve would only read them twice, so it waits for this many without one.
 _BARREN = 3
 _PART_NAMES = {"call": "tool call", "result": "tool result", "reasoning": "reasoning"}
@@ -87,8 +88,9 @@ class Search:
             except Unreadable as error:
                 self.unreadable.append(f"request {request.ref}: {error}")
                 self._sieve.forget()
-        self._barren = 0 if hits else self._barren + 1
+        self._barren += 1
         if hits:
+            self._barren = 0
             self._sieve.forget()
         with suppress(Unreadable):
             if reply := request.reply:  # A stream splits words, so its bytes give no clue.
@@ -132,7 +134,8 @@ class Search:
         decoded = list(strings_in_json(text)) if part.kind != "text" else []
         # A call is spelled one way in the reply and another in the next request; its strings are the same.
         content = hash((part.name, *sorted(decoded)) if part.kind == "call" else part.text)
-        position = hash((request.session_id, view, place.index, place.part, part.call_id))
+        # A long text that stands where it did and opens as it did was edited, and keeps the hits that it had.
+        position = hash((request.session_id, view, place.index, place.part, part.text[:_OPENING]))
         texts = [*(decoded or [text]), *([part.name] if part.kind in ("call", "media") else []), part.call_id]
         spot = _Spot(request, view, place, where, (content, position) if view else (content,))
         return self._hits(spot, texts, part.text)

@@ -119,7 +119,7 @@ def each_distinct_once(read: Callable[[list[Json]], Iterable[Tool]]) -> Callable
         items = seq(value)
         for known, tools in tuple(recent):
             # Only names are compared by value: objects can be equal though their keys are in another order.
-            if same_objects(known, items) or (known == items and set(map(type, items)) == {str}):
+            if same_objects(known, items) or (all(type(item) is str for item in items) and known == items):
                 return tools
         recent.appendleft((items, tools := tuple(read(items))))
         return tools

@@ -57,6 +57,11 @@ def test_an_edited_message_repeats_none_of_its_hits(log, is_regex):
     assert [(hit.request.number, hit.snippet) for hit in found] == [(1, "needle one"), (3, "needle two")]
 
 
+def test_messages_from_one_template_are_each_a_hit(log):
+    log.write_bytes(b"".join(record(n, f"Answer in JSON.\n{f'Document {n}. ' * 500}") for n in range(3)))
+    assert [number for number, _ in hits(log, "in JSON")] == [1, 2, 3]
+
+
 def test_hits_are_found_however_long_the_gaps_between_them(log):
     agent, turns = Agent(log, system=["s" * 40_000]), [1, 2, 4, 8, 9, 15]
     for turn in range(1, 17):
