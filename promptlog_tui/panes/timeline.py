@@ -50,6 +50,7 @@ class RequestList(Rows):
     def __init__(self, browsing: Browsing) -> None:
         super().__init__(id="timeline")
         self.requests: list[Request] = []
+        self.has_shown_a_miss = False
         self._browsing = browsing
         self._digests: dict[Request, _Digest] = {}
         self._wanted = False
@@ -153,6 +154,7 @@ class RequestList(Rows):
             stop_if_cancelled()
             records, explanation = len(request.records), self._browsing.explain(request)
             missed = bool(explanation.cache_break or explanation.cache_miss)
+            self.has_shown_a_miss |= missed
             size = size_of(request)
             digests[request] = _Digest(records, size, explanation.summary, missed, status_of(request), request.error)
             self._peak = max(self._peak, size.tokens if size else 0)

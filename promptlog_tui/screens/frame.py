@@ -164,7 +164,7 @@ class Frame(Talking):
             self.detail.open(
                 self.browsing.explain(request), "Messages" if request.kind == TRANSCRIPT and not tab else tab, place
             )
-            if request.response or self.detail.tab == "Explain":
+            if request.response or self.timeline.has_shown_a_miss:
                 self._prices.expect(request)
         self._shown = shown
 
