@@ -24,9 +24,9 @@ def raw_folds(request: Request, view: View | None, exact: bool) -> list[Fold]:
     text = _text_of(record, fields)
     what = request.url if record is request.http else "the assembled record"
     size = units.size(record.size if abridged else len(codec.to_bytes(text)))
-    form = "pretty" if not exact else "exact, but for the middle of large images" if abridged else "exact"
+    caveats = [paragraph("The middle of each large image is left out here.", "warn")] * bool(exact and abridged)
     body = Fold("raw", body=text if exact else parts.pretty_text(text), syntax="json", place=Place("params"))
-    return [line((what, "dim"), note=f"{size} · {form}"), body]
+    return [line((what, "dim"), note=f"{size} · {'exact' if exact else 'pretty'}"), *caveats, body]
 
 
 def _raw_record(request: Request, view: View | None) -> Record:

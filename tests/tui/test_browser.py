@@ -144,7 +144,8 @@ def test_a_huge_image_is_left_out_of_the_exact_pane_but_not_of_its_file(log, tmp
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(abridge, "LARGE", 0)
     Agent(log).user(image("QUJD" * 300_000)).send()
-    assert "exact, but for the middle of large images" in after_keys(log, "4", "x", "w", *typed("body.json"))
+    assert "each large image is left out" in after_keys(log, "4", "x", size=NARROW)
+    after_keys(log, "4", "x", "w", *typed("body.json"))
     assert (tmp_path / "body.json").read_text("utf-8") == timeline_of(log).last().body
 
 
