@@ -1,12 +1,15 @@
 """Ruling records out of a search by their bytes, so that few need to be parsed."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from promptlog.analysis.patterns import Pattern
-from promptlog.log.heads import BULK, HEAD
 from promptlog.log.records import Record
 from promptlog.sources.recent import Recent
 
+# Unlike the scanner, which needs the small fields first, this must also find bulk that opens a record.
+_BULK = re.compile(rb'"(?:system|messages|tools|body)":')
+_HEAD = 4096
 _WORTH_REMEMBERING = range(32 * 2**10, 4 * 2**20)
 _STEP = 256
 # A hit is new too when the text beside it has changed.
@@ -29,7 +32,7 @@ class Sieve:
             return any(map(self._pattern.may_be_in, _overlapping(record.store.blocks(record), reach)))
         raw = record.store.read(record)
         # The small fields differ every time, and are not searched.
-        start = bulk.start() if (bulk := BULK.search(raw, 0, HEAD)) else 0
+        start = bulk.start() if (bulk := _BULK.search(raw, 0, _HEAD)) else 0
         key = (record.who.session_id, record.type, record.who.url)
         old = self._last.get(key) or memoryview(b"")
         self._last.put(key, memoryview(raw)[start:], len(raw))

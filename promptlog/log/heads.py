@@ -14,9 +14,8 @@ from promptlog.log.records import SMALL_FIELDS
 from promptlog.model import Json
 
 HEAD = 2048
-BULK = re.compile(rb', ?"(?:system|messages|tools|body)":')
-"""Where the small fields end, if they come first."""
 
+_BULK = re.compile(rb', ?"(?:system|messages|tools|body)":')
 _AT = re.compile(rb'\{ ?"at": ?"([\w:. +-]*)"')
 _REQUEST_ID = re.compile(rb'"requestID": ?"([\w:.+-]*)"')
 _LEADING = ["at", "type", "kind", "sessionID"]
@@ -44,7 +43,7 @@ def small_fields(head: bytes | memoryview, tail: bytes | memoryview) -> dict[str
 
     None unless it is laid out as its writers lay it out: small fields, then bulk, then the end.
     """
-    if not (at := _AT.match(head)) or not (bulk := BULK.search(head, 0, HEAD)):
+    if not (at := _AT.match(head)) or not (bulk := _BULK.search(head, 0, HEAD)):
         return None
     shared = bytes(head[at.end() : bulk.start()])
     if own := _REQUEST_ID.search(shared):

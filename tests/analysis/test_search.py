@@ -116,6 +116,12 @@ def test_messages_are_searched_where_they_precede_a_long_system_prompt(log):
     assert hits(log, "needle") == [(2, "message 1: user")]
 
 
+def test_a_change_in_a_records_very_first_field_is_searched(log):
+    records = [json.loads(record(n, "u" * 40_000, tools=tools)) for n, tools in enumerate([["read"], ["needle"]])]
+    log.write_text("".join(dump(dict(reversed(fields.items()))) + "\n" for fields in records))
+    assert hits(log, "needle") == [(2, "tool needle")]
+
+
 def test_a_built_in_tools_settings_are_searched(log):
     body = dump({"input": "Hi", "tools": [{"type": "mcp", "server_url": "https://docs.test/sse"}]})
     Agent(log, "responses").send(records=["http"], body=body)
