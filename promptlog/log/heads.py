@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from typing import TypedDict
 
 import ijson
-import orjson
 
 from promptlog.log import codec
 from promptlog.log.lines import SHORT
@@ -79,10 +78,7 @@ class _Layout:
             ending = bytes(tail[-HEAD:])
             # The window may open in the middle of an escape.
             last_field = b'{"body":"' + ending.lstrip(b"\\")[1:].lstrip(_INSIDE_A_CHARACTER)
-        try:
-            if len(orjson.loads(last_field)) != 1:
-                return False
-        except orjson.JSONDecodeError:
+        if len(codec.decode_or_none(last_field) or ()) != 1:
             return False
         self._ending = ending
         return True
