@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from promptlog.analysis.agents.dialect import Section
 from promptlog.analysis.diff import Diff, Difference, SectionName
-from promptlog.analysis.instructions import texts_of
+from promptlog.analysis.instructions import files_in_force
 from promptlog.analysis.skills import listed_skills, may_load, skills_of
 from promptlog.analysis.statements import is_compacted, sections_of, statements_in
 from promptlog.log.codec import encode
@@ -128,7 +128,7 @@ def _files(diff: Diff) -> Iterator[Change]:
     differences = diff.within("messages")
     come = _files_in(diff.b, [found.index_b for found in differences if found.status == "added"])
     gone = _files_in(diff.a, [found.index_a for found in differences if found.status in ("removed", "changed")])
-    had, has = (_files_in_force(side) if come or gone else {} for side in (diff.a, diff.b))
+    had, has = (files_in_force(side) if come or gone else {} for side in (diff.a, diff.b))
     for section, place in come:
         replaces = section.action == "add" and had.get(section.name, section.content) != section.content
         wording = "{} replaced" if replaces else wordings[section.action]
@@ -141,10 +141,6 @@ def _files(diff: Diff) -> Iterator[Change]:
 def _files_in(prompt: Prompt, indexes: list[int | None]) -> list[tuple[Section, Place]]:
     found = (said for at in indexes if at is not None for said in statements_in(prompt.messages[at], at, prompt))
     return [(section, said.place) for said in found for section in said.sections if section.kind == "file"]
-
-
-def _files_in_force(prompt: Prompt) -> dict[str, str]:
-    return {passage.file: passage.text for passage in texts_of(prompt).in_force if passage.file}
 
 
 def _delta(diff: Diff) -> Iterator[Change]:

@@ -1,7 +1,7 @@
 """The text in force: a prompt's texts, with its instruction files as later messages have edited or withdrawn them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from promptlog.analysis.statements import Statement, statements
@@ -29,14 +29,12 @@ class Texts:
 
 
 def texts_of(prompt: Prompt) -> Texts:
-    files: dict[str, Passage] = {}
-    texts = Texts([], [])
+    said = list(statements(prompt))
+    files, texts = _replayed(said)
     spoken: dict[tuple[str, int, int], list[Statement]] = {}
-    for statement in statements(prompt):
+    for statement in said:
         place = statement.place
         spoken.setdefault((place.section, place.index, place.part), []).append(statement)
-        _replay(statement, files, texts)
-    texts.in_force.extend(files.values())
     for found in spoken.values():
         texts.in_force.extend(passage for statement in found for passage in _unedited(statement, files))
     for index, tool in enumerate(prompt.tools):
@@ -52,6 +50,11 @@ def texts_of(prompt: Prompt) -> Texts:
     return texts
 
 
+def files_in_force(prompt: Prompt) -> dict[str, str]:
+    """The text of each instruction file, by its path."""
+    return {passage.file: passage.text for passage in _replayed(statements(prompt))[1].in_force if passage.file}
+
+
 def strings_in_json(text: str) -> Iterator[str]:
     """The decoded strings of a text that is JSON, as a call's arguments and many results are."""
     return strings_in(decode_or_none(text)) if text.startswith(("{", "[")) else iter(())
@@ -65,6 +68,16 @@ def strings_in(value: Json) -> Iterator[str]:
             yield item
         elif isinstance(item, dict | list):
             stack += reversed(item.values() if isinstance(item, dict) else item)
+
+
+def _replayed(said: Iterable[Statement]) -> tuple[dict[str, Passage], Texts]:
+    """The files that stand at the end, and the texts of files alone."""
+    files: dict[str, Passage] = {}
+    texts = Texts([], [])
+    for statement in said:
+        _replay(statement, files, texts)
+    texts.in_force.extend(files.values())
+    return files, texts
 
 
 def _replay(statement: Statement, files: dict[str, Passage], texts: Texts) -> None:
