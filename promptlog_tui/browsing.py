@@ -1,7 +1,8 @@
-"""What the browser is looking at. No widgets: selection, filters and order live here."""
+"""What the browser is looking at. No widgets: the selection, the filters in force and the order live here."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from promptlog.analysis.cost import Pricer
 from promptlog.analysis.explain import Explanation
@@ -10,6 +11,7 @@ from promptlog.model import View
 from promptlog.sources.request import Request
 from promptlog.sources.sessions import Session
 from promptlog.sources.timeline import Timeline
+from promptlog_tui.filters import Filter, RequestFilter, SessionFilter
 
 Tree = list[tuple[Session, int]]
 
@@ -21,9 +23,12 @@ class Browsing:
         self.marked: Request | None = None
         self.view: View | None = None
         self.following = False
-        self.filters = {"sessions": "", "timeline": ""}
+        self.clear_filters()
         self.scanned = False
         self._tree: Tree = []
+
+    def clear_filters(self) -> None:
+        self.filters: dict[str, Filter[Any]] = {"sessions": SessionFilter(), "timeline": RequestFilter()}
 
     def explain(self, request: Request) -> Explanation:
         return Explanation(self.timeline, request, self.pricer, self.view)
@@ -41,18 +46,15 @@ class Browsing:
         return self.timeline.requests[-1] if self.timeline.requests else None
 
     def sessions(self) -> Tree:
-        words = self.filters["sessions"].lower().split()
-        if not words:
-            return self._tree
-        return [entry for entry in self._tree if _has_all(_session_words(entry[0]), words)]
+        chosen = self.filters["sessions"]
+        return [entry for entry in self._tree if chosen.passes(entry[0])] if chosen else self._tree
 
     def requests(self, session_id: str | None = None) -> list[Request]:
         """Those of a session, by default the current one, that pass the filter."""
         session = self.timeline.sessions.get(session_id or (self.request.session_id if self.request else ""))
-        words = self.filters["timeline"].lower().split()
         requests = session.requests if session and self.scanned else []
-        with_errors = asks_for_errors(words)
-        return [r for r in requests if _has_all(_request_words(r, with_errors), words)] if words else list(requests)
+        chosen = self.filters["timeline"]
+        return list(filter(chosen.passes, requests) if chosen else requests)
 
     def entry_to(self, session: Session) -> Request:
         """Where a session opens: at the newest request of its loop."""
@@ -74,10 +76,6 @@ class Browsing:
         return next(same, None)
 
 
-def asks_for_errors(words: list[str]) -> bool:
-    return any(word.removeprefix("-") in ("err", "erro", "error") for word in words)
-
-
 def _newest_first(tree: Tree) -> Tree:
     families: list[Tree] = []
     for entry in tree:
@@ -86,18 +84,3 @@ def _newest_first(tree: Tree) -> Tree:
         families[-1].append(entry)
     families.sort(key=lambda family: max(session.requests[-1].at for session, _ in family))
     return [entry for family in reversed(families) for entry in family]
-
-
-def _has_all(text: str, words: list[str]) -> bool:
-    text = text.lower()
-    return all(word[1:] not in text if word[0] == "-" and word[1:] else word in text for word in words)
-
-
-def _session_words(session: Session) -> str:
-    return f"{session.title} {session.id} {session.agent} {session.requests[-1].model} {session.directory}"
-
-
-def _request_words(request: Request, with_errors: bool) -> str:
-    # Finding an error inside a 200 stream means reading the response.
-    failed = "error" if with_errors and request.error else ""
-    return f"{request.ref} {request.kind} {request.agent} {request.model} {request.status or ''} {failed}"

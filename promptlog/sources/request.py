@@ -20,6 +20,7 @@ NOT_SENT = "a transcript from OpenCode's history, not what was sent"
 _NO_OUTCOME = Outcome(None, None, None, "", None)
 _NO_REPLY = Reply()
 _UPDATE_END = "</system-update>"
+_SHORTEST_REF = 4
 
 
 class Request:
@@ -58,6 +59,10 @@ class Request:
             identity = f"{self.first.request_id or self.at} {self.session_id} {self.kind} {self.twin}"
             self._ref = b32encode(blake2s(codec.to_bytes(identity), digest_size=5).digest()).decode().lower()
         return self._ref
+
+    def is_called(self, name: str) -> bool:
+        """Whether `name` is its ref, or enough of the start of it."""
+        return len(name) >= _SHORTEST_REF and self.ref.startswith(name)
 
     @property
     def records(self) -> list[Record]:

@@ -18,7 +18,6 @@ from promptlog.sources.request import Request
 from promptlog.sources.sessions import Session, as_tree, find_parent
 
 _REF = re.compile(r"([^~]+)(?:~(\d{0,9}))?")
-_SHORTEST_REF = 4
 _INTERLEAVED = 8
 
 
@@ -137,7 +136,7 @@ class Timeline:
             chosen = self.session(session).id if session else None
             request = self.last((lambda r: r.session_id == chosen) if chosen else None)
         else:
-            found = [r for r in self.requests if r.ref.startswith(name)] if len(name) >= _SHORTEST_REF else []
+            found = [request for request in self.requests if request.is_called(name)]
             if len(found) != 1:
                 problem = f"{len(found)} requests match" if found else "no request matches"
                 raise NoSuchRequest(f"{problem} {ref!r}; use `last`, or a REF from `promptlog requests`")

@@ -115,6 +115,7 @@ class Browser(Keeping):
 
     def action_back(self) -> None:
         self.workers.cancel_group(self, "seek")
+        self.workers.cancel_group(self, "filter")
         if self.detail.pattern:
             self.detail.pattern = None
             self.detail.refresh()
@@ -122,7 +123,7 @@ class Browser(Keeping):
         elif self.has_class("zoomed"):
             self.action_zoom()
         elif any(self.browsing.filters.values()):
-            self.browsing.filters = dict.fromkeys(self.browsing.filters, "")
+            self.browsing.clear_filters()
         else:
             self.browsing.marked = None
         self.show_lists()

@@ -1,6 +1,6 @@
 """The browser's actions that ask something, or answer in a box. Each loads its screen on first use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,21 +9,16 @@ from promptlog.model import View
 from promptlog.present.listing import label
 from promptlog.present.skills import skill_folds, verdict_folds
 from promptlog.sources.request import Request
-from promptlog_tui.browsing import asks_for_errors
+from promptlog_tui.filters import Filter
 from promptlog_tui.panes.status import damage_folds
 from promptlog_tui.render.matches import literal
 from promptlog_tui.screens.frame import Frame
 from promptlog_tui.screens.report import Answer, Report
-from promptlog_tui.threads import in_thread, stop_if_cancelled
+from promptlog_tui.threads import Pace, in_thread
 
 if TYPE_CHECKING:
     from promptlog.analysis.search import Hit
     from promptlog_tui.screens.search import Searched
-
-_FILTER_HINTS = {
-    "sessions": "words of a title, id, agent, model or folder; -word excludes",
-    "timeline": "kind, agent, model, status, ref or error; -title excludes",
-}
 
 
 class Dialogs(Frame):
@@ -87,34 +82,43 @@ class Dialogs(Frame):
         from promptlog_tui.screens.ask import Ask
 
         region = "sessions" if self.focused is self.sessions else "timeline"
-        before, request = self.browsing.filters[region], self.browsing.request
         listing = self.sessions if region == "sessions" else self.timeline
-        wanted = before
+        wanted = before = self.browsing.filters[region]
+        request = self.browsing.request
 
-        def show(words: str) -> None:
-            if words == wanted:
-                self.browsing.filters[region] = words
+        def show(chosen: Filter[Any]) -> None:
+            if chosen is wanted:
+                self.browsing.filters[region] = chosen
                 self.show_lists()
                 if not listing.on_cursor:
                     listing.go(listing.cursor)
 
-        def read_errors(words: str) -> None:
-            session = self.browsing.timeline.sessions.get(request.session_id if request else "")
-            for _ in (each.error for each in (session.requests if session else ())):
-                stop_if_cancelled()
-            self.call_later(show, words)
+        def tell(chosen: Filter[Any], share: float) -> None:
+            if chosen is wanted:
+                listing.border_title = f"Filtering: {share:.0%}"
 
-        def apply(words: str | None) -> None:
+        def judge(chosen: Filter[Any], rows: Sequence[object]) -> None:
+            pace = Pace(first=0.2)
+            for done, row in enumerate(rows):
+                chosen.passes(row)
+                if done % 64 == 0 and pace.due():
+                    self.call_later(tell, chosen, done / len(rows))
+            self.call_later(show, chosen)
+
+        def apply(text: str | None) -> None:
             nonlocal wanted
-            wanted = before if words is None else words
-            if words is None and request and request is not self.browsing.request and not self.browsing.following:
+            if text != wanted.text:
+                wanted = before if text is None else type(before)(text)
+            if text is None and request and request is not self.browsing.request and not self.browsing.following:
                 self.select(request)
-            if region == "timeline" and asks_for_errors(wanted.lower().split()):
-                in_thread(self, partial(read_errors, wanted), "filter")
+            is_new = wanted and wanted not in (before, self.browsing.filters[region])
+            if is_new and (rows := wanted.slow_rows(self.browsing.timeline)):
+                in_thread(self, partial(judge, wanted, rows), "filter")
             else:
+                self.workers.cancel_group(self, "filter")
                 show(wanted)
 
-        self.app.push_screen(Ask(f"Filter the {region}", _FILTER_HINTS[region], before, typing=apply), apply)
+        self.app.push_screen(Ask(f"Filter the {region}", before.HINT, before.text, typing=apply), apply)
 
     def action_find(self) -> None:
         def find(text: str) -> None:
@@ -142,6 +146,6 @@ class Dialogs(Frame):
             if view != self.browsing.view:
                 self.browsing.view = view
                 self.timeline.forget()
-            self.browsing.filters = dict.fromkeys(self.browsing.filters, "")
+            self.browsing.clear_filters()
             self.detail.pattern = literal(hit.match.partition("\n")[0])
             self.select(hit.request, hit.place)

@@ -143,7 +143,7 @@ class Frame(Talking):
             self.sessions.show(browsing.sessions(), browsing.request.session_id if browsing.request else "")
         self.timeline.show(browsing.requests())
         for region in (self.sessions, self.timeline):
-            words = browsing.filters[region.id or ""]
+            words = browsing.filters[region.id or ""].text.strip()
             filtered = f" · filter: {words}" + " · no match" * (not region.length) if words else ""
             region.border_title = Content(one_line(f"{region.id}".capitalize() + filtered))
         marked = browsing.marked

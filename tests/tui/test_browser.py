@@ -61,14 +61,6 @@ def test_keys(keys, expected):
     assert [words for words in expected if words not in text] == []
 
 
-def test_filters():
-    text = after_keys(DEMO_LOG, "F", *typed("title"))
-    assert "filter: title" in text and "Write a short title" in text and "+2 messages" not in text
-    text = after_keys(DEMO_LOG, "shift+tab", "F", *typed("release"))
-    assert "Fix cart" not in text and "ses_demo_release" in text
-    assert "Fix cart" in after_keys(DEMO_LOG, "shift+tab", "F", *typed("release"), "escape")
-
-
 def test_stepping_keeps_the_pane_its_folds_and_its_scroll():
     async def script(pilot):
         detail = pilot.app.screen.detail

@@ -74,22 +74,6 @@ def test_export_replaces_nothing_and_names_no_flag(tmp_path, monkeypatch):
     assert "exists;" in text and "--force" not in text and (tmp_path / "a").read_text() == "Mine."
 
 
-def test_a_filter_never_puts_the_cursor_on_another_request():
-    async def script(pilot):
-        request = pilot.app.browsing.request
-        await press(pilot, "F", list("title"), "escape")
-        assert pilot.app.browsing.request is request
-        await press(pilot, "F", list("title"), "enter", "f")
-        assert pilot.app.browsing.request is request and not pilot.app.screen.timeline.on_cursor
-        await press(pilot, "F", list("zzz"), "enter")
-        assert "no match" in screen_text(pilot.app)
-        await press(pilot, "escape", "shift+tab", "G", "tab", "F", list("error"), "enter")
-        listed = pilot.app.screen.timeline.requests
-        assert listed and all(request.error for request in listed)
-
-    drive([DEMO_LOG], script)
-
-
 def test_a_request_with_one_view_keeps_it(log):
     Agent(log).user("Hi").send(records=("http",))
     text = after_keys(log, "v")

@@ -1,0 +1,80 @@
+"""The filters of the two lists: words that must all match, where `-word` excludes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from promptlog.sources.request import Request
+from promptlog.sources.sessions import Session
+from promptlog.sources.timeline import Timeline
+
+_Row = TypeVar("_Row")
+FEW = 500
+"""This many rows are filtered in a few milliseconds."""
+
+
+class Filter(ABC, Generic[_Row]):
+    """It judges a row once, until the row gains a record. So a thread can do that ahead of the screen."""
+
+    HINT: str
+
+    def __init__(self, text: str = "") -> None:
+        self.text = text
+        self._words = [
+            (word[1:], False) if word[0] == "-" and word[1:] else (word, True) for word in text.lower().split()
+        ]
+        self._verdicts: dict[object, bool] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._words)
+
+    def passes(self, row: _Row) -> bool:
+        key = self._version_of(row)
+        if (verdict := self._verdicts.get(key)) is None:
+            verdict = self._verdicts[key] = all(self._has(row, word) is wanted for word, wanted in self._words)
+        return verdict
+
+    @abstractmethod
+    def slow_rows(self, timeline: Timeline) -> Sequence[_Row]:
+        """Those that would hold up a key if they were first judged when their list is shown."""
+
+    @abstractmethod
+    def _version_of(self, row: _Row) -> object: ...
+
+    @abstractmethod
+    def _has(self, row: _Row, word: str) -> bool: ...
+
+
+class SessionFilter(Filter[Session]):
+    HINT = "words of a title, id, agent, model or folder; -word excludes"
+
+    def slow_rows(self, timeline: Timeline) -> Sequence[Session]:
+        return list(timeline.sessions.values()) if len(timeline.sessions) > FEW else []
+
+    def _version_of(self, row: Session) -> object:
+        return row, row.revision
+
+    def _has(self, row: Session, word: str) -> bool:
+        return word in f"{row.title} {row.id} {row.agent} {row.requests[-1].model} {row.directory}".lower()
+
+
+class RequestFilter(Filter[Request]):
+    HINT = "kind, agent, model, status, ref or error; -title excludes"
+    _ERROR = ("err", "erro", "error")
+
+    def slow_rows(self, timeline: Timeline) -> Sequence[Request]:
+        if any(word in self._ERROR for word, _ in self._words):  # One inside a 200 stream means reading the response.
+            return timeline.requests[:]
+        return [
+            row for session in timeline.sessions.values() if len(session.requests) > FEW for row in session.requests
+        ]
+
+    def _version_of(self, row: Request) -> object:
+        return row.response or row.http or row.first
+
+    def _has(self, row: Request, word: str) -> bool:
+        return (
+            word in f"{row.kind} {row.agent} {row.model} {row.status or ''}".lower()
+            or (word in self._ERROR and bool(row.error))
+            or row.is_called(word)
+        )

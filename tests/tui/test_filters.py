@@ -1,0 +1,87 @@
+"""Filtering the sessions and the timeline."""
+
+import threading
+
+import pytest
+
+from promptlog.demo import DEMO_LOG
+from promptlog_tui import filters
+from promptlog_tui.filters import RequestFilter, SessionFilter
+from tests.support.browser import after_keys, drive, press, screen_text, settle, until
+from tests.support.reading import record, timeline_of
+
+
+def test_each_list_has_its_own():
+    text = after_keys(DEMO_LOG, "F", list("title"), "enter")
+    assert "filter: title" in text and "Write a short title" in text and "+2 messages" not in text
+    text = after_keys(DEMO_LOG, "shift+tab", "F", list("release"), "enter")
+    assert "Fix cart" not in text and "ses_demo_release" in text
+    assert "Fix cart" in after_keys(DEMO_LOG, "shift+tab", "F", list("release"), "enter", "escape")
+
+
+def test_it_never_puts_the_cursor_on_another_request():
+    async def script(pilot):
+        request = pilot.app.browsing.request
+        await press(pilot, "F", list("title"), "escape")
+        assert pilot.app.browsing.request is request
+        await press(pilot, "F", list("title"), "enter", "f")
+        assert pilot.app.browsing.request is request and not pilot.app.screen.timeline.on_cursor
+        await press(pilot, "F", list("zzz"), "enter")
+        assert "no match" in screen_text(pilot.app)
+        await press(pilot, "escape", "shift+tab", "G", "tab", "F", list("error"), "enter")
+        listed = pilot.app.screen.timeline.requests
+        assert listed and all(request.error for request in listed)
+
+    drive([DEMO_LOG], script)
+
+
+def test_a_word_does_not_match_by_chance_inside_a_ref():
+    requests = timeline_of(DEMO_LOG).requests
+    ref = requests[3].ref
+    found = {text: list(filter(RequestFilter(text).passes, requests)) for text in (ref, ref[:4].upper(), ref[3:7])}
+    assert list(found.values()) == [[requests[3]], [requests[3]], []]
+
+
+def test_a_row_is_judged_again_when_it_gains_a_record(log):
+    log.write_bytes(record(1, requestID="a"))
+    timeline = timeline_of(log)
+    failed, titled = RequestFilter("429 error"), SessionFilter("renamed")
+    assert not failed.passes(timeline.requests[0]) and not titled.passes(timeline.sessions["ses_1"])
+    with log.open("ab") as file:
+        file.write(record(2, requestID="a", type="response", status=429, title="Renamed"))
+    timeline.refresh()
+    assert failed.passes(timeline.requests[0]) and titled.passes(timeline.sessions["ses_1"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "word", "rows"),
+    [(RequestFilter, [], "title", 1), (SessionFilter, ["shift+tab"], "release", 1)],
+    ids=["timeline", "sessions"],
+)
+def test_a_long_list_is_judged_off_the_screens_thread(monkeypatch, kind, keys, word, rows):
+    threads, has = set(), kind._has
+    monkeypatch.setattr(filters, "FEW", 1)
+    monkeypatch.setattr(kind, "_has", lambda *args: threads.add(threading.current_thread()) or has(*args))
+
+    async def script(pilot):
+        await press(pilot, *keys, "F", list(word), "enter", "j", "]")
+        assert pilot.app.screen.focused.length == rows and f"filter: {word}" in screen_text(pilot.app)
+
+    drive([DEMO_LOG], script)
+    assert threads and threading.current_thread() not in threads
+
+
+def test_a_slow_one_shows_progress_and_can_be_cancelled(monkeypatch, log):
+    log.write_bytes(b"".join(record(number) for number in range(2000)))
+    cancelled = threading.Event()
+    monkeypatch.setattr(RequestFilter, "_has", lambda *_: cancelled.wait(0.01) and False)
+
+    async def script(pilot):
+        await pilot.press("F", "x", "enter")
+        await until(pilot, "Filtering: ")
+        await pilot.press("escape")
+        cancelled.set()
+        await settle(pilot)
+        assert pilot.app.screen.timeline.length == 2000 and "ilter" not in screen_text(pilot.app)
+
+    drive([log], script)
