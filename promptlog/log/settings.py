@@ -19,6 +19,9 @@ class Price:
     output: float
     cache_read: float
     cache_write: float
+    cache_write_1h: float
+    each_request: float = 0.0
+    """US dollars, whatever its size."""
 
 
 def default_file() -> Path:
@@ -87,7 +90,8 @@ def parse_prices(billing: Json) -> dict[str, Price]:
         rates += [row.get("cacheRead", rates[0]), row.get("cacheWrite", rates[0])]
         if not isinstance(row.get("model"), str) or not all(map(is_amount, rates)):
             raise ValueError("must give each of its models a name and prices that are numbers")
-        prices[row["model"]] = Price(*rates)
+        fresh, output, read, written = rates
+        prices[row["model"]] = Price(fresh, output, read, written, written)
     return prices
 
 

@@ -75,7 +75,7 @@ def test_tokens_and_cost_lost(log):
     agent = Agent(log).user("Hi").send(usage=Usage(100_000, 1, 0, 100_000))
     agent.tools.append(tool("new"))
     agent.send(usage=Usage(101_000, 1, 0, 101_000))
-    loss = explanations(log, {"anthropic/claude-sonnet-4-5": Price(3, 15, 0.3, 3.75)})[1].loss
+    loss = explanations(log, {"anthropic/claude-sonnet-4-5": Price(3, 15, 0.3, 3.75, 6)})[1].loss
     assert (loss.tokens, loss.reported, loss.cost) == (100_000, True, pytest.approx(0.345))
     assert explanations(log)[1].loss.cost == pytest.approx(0.345), "the bundled table has the same prices"
 

@@ -54,7 +54,7 @@ def test_each_grouping(log):
 def test_the_users_price_beats_the_providers_which_beats_the_table(log):
     Agent(log, "chat").user("Hi").send(usage=Usage(1_000_000, cost=7)).send(usage=MILLION)
     reported, plain = timeline_of(log).requests
-    mine = Pricer({"gpt-4.1": Price(1, 1, 1, 1)})
+    mine = Pricer({"gpt-4.1": Price(1, 1, 1, 1, 1)})
     costs = [mine.cost(reported), Pricer({}).cost(reported), Pricer({}).cost(plain)]
     assert [(cost.source, cost.total) for cost in costs] == [
         ("billing", 1),

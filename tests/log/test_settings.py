@@ -45,7 +45,7 @@ def test_each_layer_beats_the_one_before(monkeypatch, home):
 )
 def test_prices(text):
     configure(text)
-    assert load_settings().prices == {"p/m": Price(3, 15, 0.3, 3)}
+    assert load_settings().prices == {"p/m": Price(3, 15, 0.3, 3, 3)}
 
 
 @pytest.mark.parametrize(

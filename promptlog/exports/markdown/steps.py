@@ -81,7 +81,7 @@ def step_of(request: Request, parent_id: str, project: Project, redactor: Redact
         clean(request.model) or "unknown",
         request.outcome.duration_ms,
         request.usage,
-        project.pricer.cost(request, in_parts=True) if project.pricer else None,
+        project.pricer.cost(request) if project.pricer else None,
         clean(request.error),
         asked and replace(asked, texts=tuple(map(clean, asked.texts))),
         tuple(Part(part.kind, clean(part.text), clean(part.name)) for part in (reply.parts if reply else ())),

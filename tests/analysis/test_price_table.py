@@ -1,0 +1,43 @@
+"""Our rates give what the price table's own calculation gives."""
+
+import random
+from datetime import UTC, datetime
+
+import genai_prices
+import pytest
+from genai_prices.data_snapshot import get_snapshot
+
+from promptlog.analysis.cost import _at
+from promptlog.analysis.price_table import Listing, listing_of
+from promptlog.model import Usage
+
+SIZES = [0, 1, 32_000, 32_001, 128_001, 199_999, 200_000, 200_001, 272_001, 900_000]
+TIMES = [datetime(2024, 1, 1, 3, tzinfo=UTC), datetime(2026, 12, 1, 18, tzinfo=UTC)]
+
+
+def test_every_model_at_every_size_and_time():
+    rng, compared = random.Random(1), 0
+    for provider in get_snapshot().providers:
+        for model in provider.models:
+            listing, varies = Listing(model), "Tier" in repr(model.prices) or isinstance(model.prices, list)
+            cases = [(size, at) for size in SIZES for at in TIMES]
+            for size, at in cases if varies else [rng.choice(cases)]:
+                read, written, output = rng.randint(0, size // 2), rng.randint(0, size // 2), rng.randint(0, 9000)
+                usage = Usage(size, output, read, written, cache_write_1h=rng.randint(0, written))
+                if price := listing.price(size, at):
+                    theirs = genai_prices.Usage(
+                        input_tokens=size,
+                        output_tokens=output,
+                        cache_read_tokens=read,
+                        cache_write_tokens=written,
+                        cache_write_1h_tokens=usage.cache_write_1h,
+                    )
+                    expected = model.calc_price(theirs, provider, genai_request_timestamp=at).total_price
+                    assert _at(price, usage, "table").total == pytest.approx(float(expected), rel=1e-9), model.id
+                    compared += 1
+    assert compared > 5000
+
+
+def test_a_model_that_is_not_priced_by_tokens_is_not_free():
+    assert listing_of("openai", "whisper-1", "").price(100, TIMES[1]) is None
+    assert listing_of("github-copilot", "gpt-4.1", "").price(100, TIMES[1]).input == 0
