@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Json, Message, Part, Prompt, Reply
@@ -23,6 +24,7 @@ RAW = "raw"
 _SIGNS_OF_FAILURE = [re.compile(sign) for sign in (r'"error"(?!: ?null)', r'Exception"', r'essage"\s*:\s*+[^{]')]
 
 
+@lru_cache(maxsize=64)
 def protocol_of_url(url: str) -> Protocol | None:
     path = url.partition("#")[0].partition("?")[0].rstrip("/")
     return next((protocol for protocol in PROTOCOLS if path.endswith(protocol.paths)), None)

@@ -29,10 +29,10 @@ def _part(item: Object) -> Part:
 
 
 def _said(message: Object) -> Iterator[Part]:
-    details = "".join(
-        string(item.get("text") or item.get("summary")) for item in objects(message.get("reasoning_details"))
-    )
-    if reasoning := message.get("reasoning_content") or message.get("reasoning") or details:
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if not reasoning and (details := message.get("reasoning_details")):
+        reasoning = "".join(string(item.get("text") or item.get("summary")) for item in objects(details))
+    if reasoning:
         yield Part("reasoning", string(reasoning))
     yield from shapes.parts_of(message.get("content"), _part)
     if refusal := message.get("refusal") or obj(message.get("audio")).get("transcript"):
@@ -107,7 +107,7 @@ def _reply(events: list[Object]) -> Reply:
         stop = string(choice.get("finish_reason")) or stop
         message = obj(choice.get("message") or choice.get("delta"))
         said += _said(message)
-        for call in _calls(message):
+        for call in _calls(message) if "tool_calls" in message or "function_call" in message else ():
             piece, index = _call(call), count(call.get("index"))
             pieces = by_index.get(index)
             # Some providers number every call 0, and some repeat the id on every piece.
@@ -115,9 +115,10 @@ def _reply(events: list[Object]) -> Reply:
                 pieces = by_index[index] = []
                 calls.append(pieces)
             pieces.append(piece)
-    for event in events:
+    for event in reversed(events):
         if reported := obj(event.get("usage") or obj(event.get("x_groq")).get("usage")):
             usage = _usage(reported)
+            break
     whole = (Part("call", "".join(p.text for p in pieces), pieces[0].name, pieces[0].call_id) for pieces in calls)
     return Reply((*shapes.joined(said), *whole), stop, shapes.first_error(events + choices), usage)
 

@@ -1,5 +1,8 @@
 """A response body as a list of JSON events, however it was framed."""
 
+import re
+from contextlib import suppress
+
 import orjson
 
 from promptlog.log.codec import decode_or_none
@@ -7,13 +10,14 @@ from promptlog.model import Json
 from promptlog.protocols.shapes import Object, objects
 
 _SMALL = 2**16
+_DATA = re.compile(r"\ndata:(?! ?\[DONE\])(.*)")
 
 
 def split_events(body: str) -> list[Object]:
     """One JSON document, a JSON array, server-sent events, or a JSON value on each line (WebSocket frames)."""
     body = body.lstrip("\ufeff \t\r\n")
     if not body.startswith(("{", "[")):
-        return objects([_event(data) for data in _server_sent(body)])
+        return objects(_server_sent(body.replace("\r\n", "\n").replace("\r", "\n")))
     whole = decode_or_none(body)
     return objects([_event(line) for line in body.split("\n")] if whole is None else whole)
 
@@ -26,9 +30,13 @@ def _event(text: str) -> Json:
         return decode_or_none(text)
 
 
-def _server_sent(body: str) -> list[str]:
+def _server_sent(body: str) -> list[Json]:
+    data = _DATA.findall("\n" + body)
+    if max(map(len, data), default=0) < _SMALL:
+        with suppress(orjson.JSONDecodeError):  # Nearly always, each line is a whole event.
+            return list(map(orjson.loads, data))
     events: list[list[str]] = [[]]
-    for line in body.replace("\r\n", "\n").replace("\r", "\n").split("\n"):
+    for line in body.split("\n"):
         if line.startswith("data:"):
             # Some servers leave out the blank line between events.
             if events[-1] and line.startswith(("data: {", "data:{", "data: [DONE]")) and events[-1][-1].endswith("}"):
@@ -36,4 +44,4 @@ def _server_sent(body: str) -> list[str]:
             events[-1].append(line[5:])
         elif not line and events[-1]:
             events.append([])
-    return ["\n".join(lines) for lines in events if lines]
+    return [_event("\n".join(lines)) for lines in events if lines]

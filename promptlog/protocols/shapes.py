@@ -43,7 +43,7 @@ def seq(value: Json) -> list[Json]:
 
 
 def objects(value: Json) -> list[Object]:
-    return [item for item in seq(value) if isinstance(item, dict)]
+    return [] if value is None else [item for item in seq(value) if isinstance(item, dict)]
 
 
 def string(value: Json) -> str:
@@ -78,11 +78,17 @@ def other(value: Json) -> Part:
 
 def parts_of(content: Json, read: Callable[[Object], Part | None]) -> tuple[Part, ...]:
     """Content that is a string, or a list of strings and objects that `read` understands."""
-    parts = (
-        read(item) if isinstance(item, dict) else Part("text", item) if isinstance(item, str) else other(item)
-        for item in seq(content)
-    )
-    return tuple(part for part in parts if part is not None)
+    parts = []
+    for item in seq(content):
+        if (
+            part := read(item)
+            if isinstance(item, dict)
+            else Part("text", item)
+            if isinstance(item, str)
+            else other(item)
+        ):
+            parts.append(part)
+    return tuple(parts)
 
 
 def media(source: Json, media_type: Json = None, name: Json = None) -> Part:
@@ -99,11 +105,10 @@ def stored(file_id: Json) -> str:
 
 
 def result(
-    content: Iterable[Part], call_id: Json, name: Json = None, *, error: bool = False, server: bool = False
+    content: Sequence[Part], call_id: Json, name: Json = None, *, error: bool = False, server: bool = False
 ) -> Part:
-    content = tuple(content)
-    text = "\n".join(part.text for part in content if part.kind != "media")
-    attached = tuple(part for part in content if part.kind == "media")
+    text = "\n".join([part.text for part in content if part.kind != "media"])
+    attached = tuple([part for part in content if part.kind == "media"])
     return Part("result", text, string(name), string(call_id), error, server, media=attached)
 
 
@@ -118,10 +123,14 @@ def each_distinct_once(read: Callable[[list[Json]], Iterable[Tool]]) -> Callable
     def cached(value: Json) -> tuple[Tool, ...]:
         items = seq(value)
         for known, tools in tuple(recent):
-            # Only names are compared by value: objects can be equal though their keys are in another order.
-            if same_objects(known, items) or (all(type(item) is str for item in items) and known == items):
+            if same_objects(known, items):
                 return tools
-        recent.appendleft((items, tools := tuple(read(items))))
+            # Only names are compared by value: objects can be equal though their keys are in another order.
+            if all(type(item) is str for item in items) and known == items:
+                break
+        else:
+            tools = tuple(read(items))
+        recent.appendleft((items, tools))
         return tools
 
     return cached
@@ -156,7 +165,7 @@ def error_of(event: Object) -> str:
 
 
 def first_error(events: Iterable[Object]) -> str:
-    return next(filter(None, map(error_of, events)), "")
+    return next(filter(None, (error_of(event) for event in events if "error" in event or "message" in event)), "")
 
 
 def joined(parts: Iterable[Part]) -> tuple[Part, ...]:

@@ -82,7 +82,7 @@ class Stem:
                 if len(text) >= _WORTH_CUTTING:
                     fields[key] = (text, value)
         if known and known >= len(history) - 1:  # An earlier request: the longer history serves both.
-            return replace(self, fields=fields)
+            return self if fields == self.fields else replace(self, fields=fields)
         start, ends = self._history_start(record, raw), self.ends[:known]
         size = ends[-1] if ends else 0
         for message in history[known:-1]:

@@ -4,6 +4,7 @@ import pytest
 
 from promptlog import Usage
 from promptlog.protocols import may_have_failed, parse_reply, protocol_of_url
+from promptlog.protocols.events import split_events
 from tests.support.corpus import corpus, records_of
 from tests.support.traffic import URLS
 
@@ -102,6 +103,21 @@ def test_each_stream_gives_the_same_reply(protocol, known):
 def test_errors_inside_a_stream(protocol, body):
     assert parse_reply(body, protocol_of_url(URLS[protocol])).error == "Overloaded"
     assert may_have_failed(body)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "stream",
+    [
+        'data: {"a":1}\n\ndata:{"b":"\u2028"}\n\ndata: [DONE]\n\n',
+        'event: x\ndata:   {"a":1}\ndata: {"b":"\u2028"}\ndata: [DONE]',
+        'data: {"a":\ndata: 1}\n\n: data: {"c":1}\ndata: {"b":"\u2028"}\n\n',
+        'data: {"a":1}\n\ndata:\n\ndata: {"b":"\u2028"}\n\ndata: {"cut',
+    ],
+    ids=["plain", "no blank lines", "an event on two lines", "cut short"],
+)
+def test_each_framing_gives_the_same_events(stream, end):
+    assert split_events(stream.replace("\n", end)) == [{"a": 1}, {"b": "\u2028"}]
 
 
 def test_words_about_errors_are_no_sign_of_one():
