@@ -19,6 +19,7 @@ from promptlog_tui import keymap
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.screens.browser import Browser
 from promptlog_tui.themes import THEMES
+from promptlog_tui.threads import Pace
 from promptlog_tui.type_ahead import OrderedKeys
 
 
@@ -69,6 +70,7 @@ class PromptlogApp(OrderedKeys):
 def make_app(paths: Sequence[Path] = (), history: bool = False) -> PromptlogApp:
     """Without paths, it opens the configured log. Nothing is read until the app runs."""
     timeline = open_timeline(paths)
+    timeline.reader.pause = Pace.wait_for_keys
     if history:
         from promptlog.sources.uncaptured import Uncaptured
 

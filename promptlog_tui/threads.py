@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 
 from textual.dom import DOMNode
 from textual.worker import Worker, get_current_worker
 
-_SECONDS_FOR_A_KEY = 0.03
+_SECONDS_FOR_A_KEY = 0.05
+_is_long = ContextVar("is_long", default=False)
+"""Whether this work keeps a Pace. Other work is what the user is waiting for."""
 
 
 class _Cancelled(Exception):
@@ -18,6 +21,7 @@ def in_thread(owner: DOMNode, work: Callable[[], None], group: str = "default") 
     """Cancels the owner's earlier work in that group. So does closing the owner."""
 
     def run() -> None:
+        _is_long.set(False)  # Textual reuses its threads, and their context.
         with suppress(_Cancelled):
             stop_if_cancelled()
             work()
@@ -48,10 +52,16 @@ class Pace:
         """Pause all long work while a key is answered. Each time that the screen's thread waits, it loses the GIL."""
         cls._quiet_until = time.monotonic() + _SECONDS_FOR_A_KEY
 
+    @classmethod
+    def wait_for_keys(cls) -> None:
+        if _is_long.get() and (pause := cls._quiet_until - time.monotonic()) > 0:
+            time.sleep(pause)
+
     def due(self) -> bool:
         """Whether it is time to report again. Ends the work if it was cancelled."""
-        if self._reported and (pause := self._quiet_until - time.monotonic()) > 0:
-            time.sleep(pause)
+        _is_long.set(True)
+        if self._reported:
+            self.wait_for_keys()
         stop_if_cancelled()
         if due := time.monotonic() >= self._due:
             self._due, self._reported = time.monotonic() + 0.1, True

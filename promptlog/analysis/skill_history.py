@@ -49,15 +49,16 @@ def stories(
         return [found[key] for key in ids or sorted(found)]
 
     later = request
-    while step := _step_back(timeline, later, view, later.http is not None):
+    while True:
+        if tell:
+            tell(so_far, 1 - later.number / request.number)
+        if not (step := _step_back(timeline, later, view, later.http is not None)):
+            return so_far()
         earlier, then = step
         for key in () if then is None else ids or {**found, **then}:
             old = (then or {}).get(key) or Skill(key)
             found[key] = _continued(found.get(key) or SkillStory(Skill(key)), old, later)
         later = earlier
-        if tell:
-            tell(so_far, 1 - later.number / request.number)
-    return so_far()
 
 
 def _continued(story: SkillStory, old: Skill, later: Request) -> SkillStory:

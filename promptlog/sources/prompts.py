@@ -1,6 +1,7 @@
 """Reading prompts from records, each distinct message once."""
 
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
 
 from promptlog import protocols
@@ -25,6 +26,8 @@ class PromptReader:
         self._prompts: Recent[Record, Prompt | None] = Recent()
         self._stems: Recent[tuple[str, str, bool], Stem] = Recent()
         self._turn = threading.Lock()
+        self.pause: Callable[[], None] = lambda: None
+        """Called between the stages of parsing a large record. Each stage holds up every other thread."""
 
     def read(self, record: Record) -> Prompt:
         """Raises Unreadable."""
@@ -48,8 +51,8 @@ class PromptReader:
         key = (record.who.session_id, record.type, record.who.kind == "title")
         stem = self._stems.get(key)
         try:
-            resumed = _resume(record, raw, stem) if stem else None
-            protocol, body, known = resumed or (*_content(record, record.store.load(record, raw)), [])
+            resumed = self._resume(record, raw, stem) if stem else None
+            protocol, body, known = resumed or (*self._parse(record, raw), [])
         except Unreadable:
             return None
         if protocol is None or not isinstance(body.get(protocol.history), list):
@@ -59,20 +62,28 @@ class PromptReader:
         self._stems.put(key, stem, stem.size)
         return protocol.prompt(body, record.who.url, history)
 
-
-def _resume(record: Record, raw: bytes, stem: Stem) -> tuple[Protocol, Json, list[Message]] | None:
-    cut = stem.cut(record, raw)
-    if not cut.messages and not cut.fields:
-        return None
-    body = _content(record, record.store.load(record, cut.raw))[1]
-    protocol, url = stem.protocol, record.who.url
-    if not cut.mend(body, protocol.history):
-        return None
-    if record.type != "assembled" and protocols.protocol_of_url(url) is not protocol:
-        history = [message.raw for message in cut.messages] + body[protocol.history]
-        if protocols.detect(url, {**body, protocol.history: history}) is not protocol:
+    def _resume(self, record: Record, raw: bytes, stem: Stem) -> tuple[Protocol, Json, list[Message]] | None:
+        cut = stem.cut(record, raw)
+        if not cut.messages and not cut.fields:
             return None
-    return protocol, body, cut.messages
+        body = self._parse(record, cut.raw)[1]
+        protocol, url = stem.protocol, record.who.url
+        if not cut.mend(body, protocol.history):
+            return None
+        if record.type != "assembled" and protocols.protocol_of_url(url) is not protocol:
+            history = [message.raw for message in cut.messages] + body[protocol.history]
+            if protocols.detect(url, {**body, protocol.history: history}) is not protocol:
+                return None
+        return protocol, body, cut.messages
+
+    def _parse(self, record: Record, raw: bytes) -> tuple[Protocol | None, Json]:
+        pause = self.pause if len(raw) > _ONE_AT_A_TIME else lambda: None
+        pause()
+        fields = record.store.load(record, raw)
+        pause()
+        content = _content(record, fields)
+        pause()
+        return content
 
 
 def _read_alone(record: Record) -> tuple[Prompt, int]:

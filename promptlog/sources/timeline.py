@@ -49,8 +49,8 @@ class Timeline:
         self.requests: list[Request] = []
         """Oldest first: in the order written, and by time between logs."""
         self.sessions: dict[str, Session] = {}
-        self._reader = PromptReader()
-        self._joiner = Joiner(self._reader)
+        self.reader = PromptReader()
+        self._joiner = Joiner(self.reader)
         self._records: list[Record] = []
 
     @property
@@ -75,7 +75,7 @@ class Timeline:
         records = batches[0] if len(batches) == 1 else list(heapq.merge(*batches, key=lambda record: record.at))
         known, sessions = len(self._records), self.sessions
         if records[:known] != self._records:
-            self._joiner, known, sessions = Joiner(self._reader), 0, {}
+            self._joiner, known, sessions = Joiner(self.reader), 0, {}
         placed = len(self._joiner.requests)
         self._joiner.add(records[known:])
         # Other threads may be walking the old dictionary.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from textual.content import Content
 from textual.message import Message
@@ -16,6 +17,9 @@ from promptlog_tui.render.outline import Outline
 from promptlog_tui.threads import Pace, in_thread
 from promptlog_tui.widgets.bars import Bar, Item
 from promptlog_tui.widgets.document import Document, Position
+
+_PATIENCE = 0.01
+"""Seconds. A page that is complete by then is shown only once."""
 
 
 class Detail(Document):
@@ -43,15 +47,23 @@ class Detail(Document):
         self.explanation, self.tab, self._bound_for = explanation, tab or self.tab, place
         tab, exact, self._waiting = self.tab, self.exact, []
 
-        def post(folds: list[Fold], complete: bool = False) -> None:
+        def built(folds: list[Fold], complete: bool = False) -> Detail.Built:
             outline = Outline(folds, self._positions[tab].toggled, overview=tab == "System")
             outline.prepare()
-            self.post_message(self.Built(explanation, tab, page_of(explanation, folds), outline, complete))
+            return self.Built(explanation, tab, page_of(explanation, folds), outline, complete)
 
         def build() -> None:
-            pace = Pace(first=0.01)
-            options = Options(exact, lambda so_far: post(so_far()) if pace.due() else None)
-            post(tab_folds(explanation, tab, options), complete=True)
+            pace, is_first = Pace(first=_PATIENCE), True
+
+            def meanwhile(so_far: Callable[[], list[Fold]]) -> None:
+                nonlocal is_first
+                if pace.due():
+                    self.post_message(built(so_far()))
+                elif is_first:  # The next word may be long in coming, if a large record is in the way.
+                    self.call_later(self.set_timer, _PATIENCE, partial(self._show_if_none_yet, built(so_far())))
+                is_first = False
+
+            self.post_message(built(tab_folds(explanation, tab, Options(exact, meanwhile)), complete=True))
 
         in_thread(self, build, "page")
         # The last request's text must not stand under this one's name for long.
@@ -91,6 +103,10 @@ class Detail(Document):
             waiting, self._waiting = self._waiting, None
             for action in waiting or ():
                 action()
+
+    def _show_if_none_yet(self, built: Built) -> None:
+        if self._overdue:
+            self.on_detail_built(built)
 
     def _stop_waiting(self) -> None:
         if self._overdue:

@@ -1,12 +1,15 @@
 """Keys that come faster than the screen, and work that ends after the user has moved on."""
 
 import threading
+import time
 
 import pytest
 
+from promptlog.analysis import skill_history
 from promptlog.demo import DEMO_LOG
-from promptlog.sources import preview
+from promptlog.sources import preview, prompts
 from promptlog.sources.timeline import Timeline
+from promptlog_tui import threads
 from promptlog_tui.app import make_app
 from promptlog_tui.screens import diff
 from promptlog_tui.watcher import Watcher
@@ -84,10 +87,53 @@ def test_a_late_diff_does_not_replace_a_newer_one(monkeypatch):
 
 
 def test_the_predecessor_is_not_sought_on_the_screens_thread(monkeypatch):
-    threads, predecessor = set(), Timeline.predecessor
-    monkeypatch.setattr(Timeline, "predecessor", lambda *a: threads.add(threading.current_thread()) or predecessor(*a))
+    used, predecessor = set(), Timeline.predecessor
+    monkeypatch.setattr(Timeline, "predecessor", lambda *a: used.add(threading.current_thread()) or predecessor(*a))
     assert "system 1 changed" in after_keys(DEMO_LOG, "d")
-    assert threads and threading.main_thread() not in threads
+    assert used and threading.main_thread() not in used
+
+
+def test_skills_show_their_state_while_an_earlier_request_is_slow_to_read(monkeypatch):
+    release, step_back = threading.Event(), skill_history._step_back
+    monkeypatch.setattr(skill_history, "_step_back", lambda *a: release.wait(30) and step_back(*a))
+
+    async def script(pilot):
+        await pilot.press("5")
+        text = await until(pilot, "handoff  withdrawn")
+        assert "Looking through earlier requests" in text and "withdrawn since" not in text
+        release.set()
+        await until(pilot, "withdrawn since")
+        await pilot.pause(0.05)
+        assert "Looking through" not in screen_text(pilot.app)
+
+    drive([DEMO_LOG], script)
+
+
+def test_only_long_work_waits_for_a_key_inside_a_large_record(log, monkeypatch):
+    agent = Agent(log, system=["Rule. " * 1000]).user("a").send(records=("http",))
+    agent.user("b" * 9000).send(records=("http",)).user("c" * 9000).send(records=("http",))
+    pauses = []
+    monkeypatch.setattr(prompts, "_ONE_AT_A_TIME", 8000)
+    monkeypatch.setattr(threads, "time", type("Clock", (), {"monotonic": time.monotonic, "sleep": pauses.append}))
+    monkeypatch.setattr(threads.Pace, "_quiet_until", float("inf"))
+
+    async def script(pilot):
+        timeline, counts = pilot.app.browsing.timeline, []
+        for is_long in (False, True, False):
+
+            def read(is_long=is_long):
+                timeline.reader._prompts._items.clear()
+                timeline.reader._stems._items.clear()
+                if is_long:
+                    threads.Pace(first=60).due()
+                before = len(pauses)
+                assert timeline.requests[1].prompt.messages
+                counts.append(len(pauses) - before)
+
+            await threads.in_thread(pilot.app, read).wait()
+        assert counts == [0, 3, 0]
+
+    drive([log], script)
 
 
 @pytest.mark.parametrize(
