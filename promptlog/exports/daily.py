@@ -14,7 +14,6 @@ from promptlog.errors import PromptlogError, Unreadable
 from promptlog.exports.files import is_link, open_private, refuse_link
 from promptlog.exports.job import Format, Job
 from promptlog.log import codec, private
-from promptlog.model import Json
 from promptlog.present.safe import printable_json
 from promptlog.protocols.shapes import Object, only, without
 from promptlog.sources.daily import BODY_KEYS, PROMPT_KEYS, RAW_NAME
@@ -85,11 +84,11 @@ def write_entry(folder: Path, entry: Entry) -> None:
         refuse_link(folder / "raw")
         private.make_folder(folder / "raw")
         with open_private(folder / entry.line["rawFile"], os.O_TRUNC) as file:
-            file.write(_as_line(entry.raw))
+            file.write(codec.encode_line(entry.raw))
     with open_private(folder / f"{entry.day}.jsonl", os.O_APPEND) as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
         torn = file.read(1) not in (b"", b"\n")
-        file.write(b"\n" * torn + _as_line(entry.line))
+        file.write(b"\n" * torn + codec.encode_line(entry.line))
 
 
 def expire(folder: Path, days: float, now: datetime) -> None:
@@ -102,10 +101,6 @@ def expire(folder: Path, days: float, now: datetime) -> None:
         for file in files:
             if RAW_NAME.fullmatch(file.name) and file.name < oldest and file.is_file(follow_symlinks=False):
                 Path(file).unlink(missing_ok=True)
-
-
-def _as_line(value: Json) -> bytes:
-    return codec.to_bytes(codec.encode(value) + "\n")
 
 
 def _entries(job: Job) -> Iterator[Entry]:

@@ -64,6 +64,14 @@ def encode(
         )
 
 
+def encode_line(value: Json) -> bytes:
+    """A line of NDJSON, in UTF-8 that jq accepts."""
+    try:
+        return _encode_quickly(value, option=orjson.OPT_APPEND_NEWLINE)
+    except (orjson.JSONEncodeError, MemoryError):
+        return to_bytes(encode(value) + "\n")
+
+
 def encode_losslessly(value: Json) -> bytes:
     """JSON in UTF-8, with half a surrogate pair as an escape, which is how JavaScript writes it."""
     try:

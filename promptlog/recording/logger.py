@@ -137,7 +137,7 @@ class Logger:
             bulk = fields()
             self._remember_kind(record_type, about)
             record = self._holdable({**_small_fields(record_type, about), **bulk}, 0)
-            line = codec.to_bytes(codec.encode(record) + "\n")
+            line = codec.encode_line(record)
             if len(line) > codec.MAX_BYTES:
                 raise ValueError(f"it is longer than {codec.MAX_BYTES // 2**20} MiB")
             self._writer.append(line)
