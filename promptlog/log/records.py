@@ -86,18 +86,15 @@ class Record:
     at: str
     who: Who
     request_id: str
-    _outcome: Outcome | tuple[Json, ...] | None
+    _outcome: tuple[Json, ...]
     store: Store
     offset: int
     size: int
     line: int
 
-    @property
-    def outcome(self) -> Outcome | None:
-        """Its values are checked on first use, which takes longer than the rest of the record's scan."""
-        if isinstance(known := self._outcome, tuple):
-            known = self._outcome = _checked_outcome(*known)
-        return known
+    def outcome(self) -> Outcome:
+        """Of a response. Its values are checked here, since that takes longer than the rest of the record's scan."""
+        return _checked_outcome(*self._outcome)
 
     def load(self) -> dict[str, Json]:
         try:
@@ -155,7 +152,7 @@ def make_record(fields: Json, store: Store, offset: int, size: int, line: int) -
         who = _who(tuple(map(_word, values)))
     if type(request_id) is not str:
         request_id = _word(request_id)
-    outcome = None
+    outcome: tuple[Json, ...] = ()
     if kind_of_record == "response":
         outcome = (get("status"), get("durationMs"), get("firstByteMs"), get("error"), get("usage"))
     return Record(kind_of_record, at, who, request_id, outcome, store, offset, size, line)

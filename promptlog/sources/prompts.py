@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import lru_cache
 
 from promptlog import protocols
 from promptlog.errors import BadJson, Unreadable
@@ -26,6 +27,8 @@ class PromptReader:
         self._prompts: Recent[Record, Prompt | None] = Recent()
         self._stems: Recent[tuple[str, str, bool], Stem] = Recent()
         self._turn = threading.Lock()
+        self.outcome_of = lru_cache(maxsize=256)(Record.outcome)
+        """Only the latest are kept: the collector would hold up a key to walk one for each request."""
         self.pause: Callable[[], None] = lambda: None
         """Called between the stages of parsing a large record. Each stage holds up every other thread."""
 

@@ -108,7 +108,7 @@ class Request:
 
     @property
     def outcome(self) -> Outcome:
-        return (self.response and self.response.outcome) or _NO_OUTCOME
+        return self._reader.outcome_of(self.response) if self.response else _NO_OUTCOME
 
     @property
     def status(self) -> int | None:
