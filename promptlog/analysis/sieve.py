@@ -10,7 +10,7 @@ from promptlog.sources.recent import Recent
 # Unlike the scanner, which needs the small fields first, this must also find bulk that opens a record.
 _BULK = re.compile(rb'"(?:system|messages|tools|body)":')
 _HEAD = 4096
-_WORTH_REMEMBERING = range(32 * 2**10, 4 * 2**20)
+_WORTH_REMEMBERING = range(16 * 2**10, 16 * 2**20)
 _STEP = 256
 # A hit is new too when the text beside it has changed.
 _CONTEXT = 512

@@ -17,7 +17,7 @@ def split_events(body: str) -> list[Object]:
     """One JSON document, a JSON array, server-sent events, or a JSON value on each line (WebSocket frames)."""
     body = body.lstrip("\ufeff \t\r\n")
     if not body.startswith(("{", "[")):
-        return objects(_server_sent(body.replace("\r\n", "\n").replace("\r", "\n")))
+        return objects(_server_sent(body.replace("\r\n", "\n").replace("\r", "\n") if "\r" in body else body))
     whole = decode_or_none(body)
     return objects([_event(line) for line in body.split("\n")] if whole is None else whole)
 

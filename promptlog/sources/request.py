@@ -193,8 +193,8 @@ class Request:
         raise CannotTell(f"cannot tell: the body of request {self.ref} is of no known protocol")
 
     def _reply_in(self, body: str) -> Reply:
-        reply = protocols.parse_reply(body, protocols.protocol_of_url(self.url))
-        return replace(reply, error=self.outcome.error or reply.error, usage=self.outcome.usage or reply.usage)
+        reply, outcome = protocols.parse_reply(body, protocols.protocol_of_url(self.url)), self.outcome
+        return Reply(reply.parts, reply.stop, outcome.error or reply.error, outcome.usage or reply.usage)
 
     def _summarise(self) -> Reply:
         if self._summary is None and self.response:

@@ -24,6 +24,7 @@ class Empty(App):
     def compose(self):
         yield Static("ready")
 Empty().run()"""
+STALL_MS = 100
 TABS = {
     "2": "user",
     "3": "tool_0",
@@ -86,8 +87,8 @@ def start(text, *command):
 def report(name, times, target):
     high = statistics.quantiles(times, n=20, method="inclusive")[-1] if times[1:] else times[0]
     print(
-        f"{name:<34}median {statistics.median(times):5.0f} ms, 95th percentile {high:5.0f} ms"
-        f"  target {target} ms: {verdict(high <= target)}"
+        f"{name:<34}median {statistics.median(times):4.0f} ms, 95th percentile {high:4.0f}, slowest {max(times):4.0f}"
+        f"  target {target} ms: {verdict(high <= target and max(times) <= max(target, STALL_MS))}"
     )
 
 
@@ -126,6 +127,9 @@ def main():
             report(f"next request, in pane {key}", steps, 50)
         report("next pane, the first time", switches, 50)
         report("next pane", [terminal.press(key, text) for _ in range(4) for key, text in tabs.items()], 50)
+        terminal.press("F", "Filter the timeline")
+        report("a key of a filter", [typed(terminal, "-z"[n > 0], "-" + "z" * n) for n in range(12)][1:], 100)
+        terminal.press("\x1b", "Timeline")
         report("diff with the predecessor", [diff(terminal) for _ in range(10)], 150)
         terminal.press("m", "pick another")
         terminal.press("\x1b[ZF", "Filter the sessions")
