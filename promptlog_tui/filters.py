@@ -49,13 +49,14 @@ class SessionFilter(Filter[Session]):
     HINT = "words of a title, id, agent, model or folder; -word excludes"
 
     def slow_rows(self, timeline: Timeline) -> Sequence[Session]:
-        return list(timeline.sessions.values()) if len(timeline.sessions) > FEW else []
+        return list(timeline.sessions.values()) if len(timeline.requests) > FEW else []
 
     def _version_of(self, row: Session) -> object:
         return row, row.revision
 
     def _has(self, row: Session, word: str) -> bool:
-        return word in f"{row.title} {row.id} {row.agent} {row.requests[-1].model} {row.directory}".lower()
+        models = {request.model for request in row.requests if request.kind != "title"}
+        return word in " ".join((row.title, row.id, row.agent, row.directory, *models)).lower()
 
 
 class RequestFilter(Filter[Request]):
@@ -73,6 +74,8 @@ class RequestFilter(Filter[Request]):
         return row.response or row.http or row.first
 
     def _has(self, row: Request, word: str) -> bool:
+        if len(word) == 3 and word.isdecimal():  # Not the date in a model's name.
+            return word == str(row.status)
         return (
             word in f"{row.kind} {row.agent} {row.model} {row.status or ''}".lower()
             or (word in self._ERROR and bool(row.error))

@@ -1,7 +1,6 @@
 """The browser's actions that ask something, or answer in a box. Each loads its screen on first use."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from promptlog.analysis.skill_history import stories
@@ -9,12 +8,10 @@ from promptlog.model import View
 from promptlog.present.listing import label
 from promptlog.present.skills import skill_folds, verdict_folds
 from promptlog.sources.request import Request
-from promptlog_tui.filters import Filter
 from promptlog_tui.panes.status import damage_folds
 from promptlog_tui.render.matches import literal
 from promptlog_tui.screens.frame import Frame
 from promptlog_tui.screens.report import Answer, Report
-from promptlog_tui.threads import Pace, in_thread
 
 if TYPE_CHECKING:
     from promptlog.analysis.search import Hit
@@ -79,46 +76,9 @@ class Dialogs(Frame):
         )
 
     def action_filter(self) -> None:
-        from promptlog_tui.screens.ask import Ask
+        from promptlog_tui.screens.filtering import Filtering
 
-        region = "sessions" if self.focused is self.sessions else "timeline"
-        listing = self.sessions if region == "sessions" else self.timeline
-        wanted = before = self.browsing.filters[region]
-        request = self.browsing.request
-
-        def show(chosen: Filter[Any]) -> None:
-            if chosen is wanted:
-                self.browsing.filters[region] = chosen
-                self.show_lists()
-                if not listing.on_cursor:
-                    listing.go(listing.cursor)
-
-        def tell(chosen: Filter[Any], share: float) -> None:
-            if chosen is wanted:
-                listing.border_title = f"Filtering: {share:.0%}"
-
-        def judge(chosen: Filter[Any], rows: Sequence[object]) -> None:
-            pace = Pace(first=0.2)
-            for done, row in enumerate(rows):
-                chosen.passes(row)
-                if done % 64 == 0 and pace.due():
-                    self.call_later(tell, chosen, done / len(rows))
-            self.call_later(show, chosen)
-
-        def apply(text: str | None) -> None:
-            nonlocal wanted
-            if text != wanted.text:
-                wanted = before if text is None else type(before)(text)
-            if text is None and request and request is not self.browsing.request and not self.browsing.following:
-                self.select(request)
-            is_new = wanted and wanted not in (before, self.browsing.filters[region])
-            if is_new and (rows := wanted.slow_rows(self.browsing.timeline)):
-                in_thread(self, partial(judge, wanted, rows), "filter")
-            else:
-                self.workers.cancel_group(self, "filter")
-                show(wanted)
-
-        self.app.push_screen(Ask(f"Filter the {region}", before.HINT, before.text, typing=apply), apply)
+        Filtering(self).ask()
 
     def action_find(self) -> None:
         def find(text: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from textual import getters
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
@@ -21,6 +22,7 @@ from promptlog_tui.panes.tabs import NEED_NO_HISTORY, TAB_OF_SECTION
 from promptlog_tui.panes.timeline import RequestList
 from promptlog_tui.prices import PriceLoader
 from promptlog_tui.screens.talking import Talking
+from promptlog_tui.type_ahead import OrderedKeys
 from promptlog_tui.widgets.bars import Bar, keys
 from promptlog_tui.widgets.document import Document
 
@@ -38,6 +40,7 @@ _KEYS = keys(
 
 
 class Frame(Talking):
+    app = getters.app(OrderedKeys)
     AUTO_FOCUS = "#timeline"
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "wide")]  # noqa: RUF012 - Textual declares it
 
@@ -82,7 +85,10 @@ class Frame(Talking):
         browsing.catch_up(refreshed.tree)
         if lost := next((request for request in before if request and not browsing.again(request)), None):
             self.say(f"Request {lost.ref} is no longer in the log.", warn=True)
+        was_empty = self.has_class("empty")
         self.set_class(browsing.request is None, "empty")
+        if was_empty and browsing.request and not self.has_class("zoomed"):
+            self.set_focus(self.timeline)
         show_status(self.status, browsing)
         self.show_lists()
         self.show_request()

@@ -1,14 +1,16 @@
 """Filtering the sessions and the timeline."""
 
 import threading
+import time
 
 import pytest
 
 from promptlog.demo import DEMO_LOG
 from promptlog_tui import filters
 from promptlog_tui.filters import RequestFilter, SessionFilter
-from tests.support.browser import after_keys, drive, press, screen_text, settle, until
+from tests.support.browser import after_keys, burst, drive, press, screen_text, settle, until
 from tests.support.reading import record, timeline_of
+from tests.support.traffic import Agent
 
 
 def test_each_list_has_its_own():
@@ -40,6 +42,43 @@ def test_a_word_does_not_match_by_chance_inside_a_ref():
     ref = requests[3].ref
     found = {text: list(filter(RequestFilter(text).passes, requests)) for text in (ref, ref[:4].upper(), ref[3:7])}
     assert list(found.values()) == [[requests[3]], [requests[3]], []]
+
+
+def test_a_status_is_not_found_in_a_models_date(log):
+    Agent(log, model="anthropic/claude-3-7-sonnet-20250219").user("Hi").send(status=200).send(status=502)
+    requests = timeline_of(log).requests
+    assert list(filter(RequestFilter("502").passes, requests)) == requests[1:]
+
+
+def test_a_session_has_every_model_of_its_work(log):
+    models = [("context", "sonnet"), ("context", "opus"), ("title", "haiku")]
+    log.write_bytes(b"".join(record(n, kind=kind, model={"id": name}) for n, (kind, name) in enumerate(models)))
+    session = timeline_of(log).sessions["ses_1"]
+    assert [SessionFilter(name).passes(session) for _, name in models] == [True, True, False]
+
+
+def test_cancelling_it_resumes_following():
+    assert "following" in after_keys(DEMO_LOG, "f", "F", list("title"), "escape")
+
+
+def test_seeking_says_that_it_looked_only_at_what_passes():
+    text = after_keys(DEMO_LOG, "shift+tab", "G", "tab", "g", "F", list("200"), "enter", "e")
+    assert "No later error that passes the filter" in text
+
+
+def test_keys_typed_after_it_act_on_what_it_shows(monkeypatch):
+    has = RequestFilter._has
+    monkeypatch.setattr(filters, "FEW", 1)
+    monkeypatch.setattr(RequestFilter, "_has", lambda *args: time.sleep(0.005) or has(*args))
+
+    async def script(pilot):
+        wanted = pilot.app.screen.timeline.requests[4]
+        await burst(pilot, "F", *wanted.ref, "enter", "d", "escape", "m")
+        assert pilot.app.browsing.marked is wanted
+        await burst(pilot, "F", *["backspace"] * 8, *"context", "enter", "j", "d")
+        assert [request.number for request in pilot.app.screen.pair] == [5, 6]
+
+    drive([DEMO_LOG], script)
 
 
 def test_a_row_is_judged_again_when_it_gains_a_record(log):
@@ -79,6 +118,7 @@ def test_a_slow_one_shows_progress_and_can_be_cancelled(monkeypatch, log):
     async def script(pilot):
         await pilot.press("F", "x", "enter")
         await until(pilot, "Filtering: ")
+        await pilot.pause(0.3)
         await pilot.press("escape")
         cancelled.set()
         await settle(pilot)

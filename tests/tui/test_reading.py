@@ -97,3 +97,13 @@ def test_a_match_across_two_stretches_counts_once(before):
     matches = Matches(Outline([paragraph(text)], {}), literal("aaa"))
     list(matches.collect())
     assert list(matches) == [(0, STRIDE - before), (0, STRIDE - before + 3)]
+
+
+def test_the_timeline_has_the_focus_when_the_first_record_arrives(log):
+    async def script(pilot):
+        Agent(log).user("Hi").send()
+        pilot.app.screen._watcher.look()
+        await press(pilot)
+        assert pilot.app.focused is pilot.app.screen.timeline
+
+    drive([log], script, NARROW)
