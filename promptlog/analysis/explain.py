@@ -146,11 +146,11 @@ class Explanation:
         """What changed, in a line."""
         if self.diff is None:
             try:
-                self.request.shown(self.view)
+                continues = any(message.role == "assistant" for message in self.prompt.messages)
             except PromptlogError:
                 return "unreadable" if self.request.http or self.request.assembled else "only its response is logged"
-            first = {"context": "first request", "title": "asks for a title"}.get(self.request.kind, self.request.kind)
-            return "predecessor unreadable" if self.predecessor else first
+            first = {"context": "first in the log" if continues else "first request", "title": "asks for a title"}
+            return "predecessor unreadable" if self.predecessor else first.get(self.request.kind, self.request.kind)
         words = [change.summary for change in self.changes]
         if self.cache_miss:
             words.insert(0, f"cache miss, likely {self.cache_miss.code.replace('-', ' ')}")
