@@ -29,7 +29,7 @@ def _part(item: Object) -> Part:
 
 
 def _said(message: Object) -> Iterator[Part]:
-    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    reasoning = message.get("reasoning_content") or message.get("reasoning") or message.get("reasoning_text")
     if not reasoning and (details := message.get("reasoning_details")):
         reasoning = "".join(string(item.get("text") or item.get("summary")) for item in objects(details))
     if reasoning:

@@ -45,9 +45,7 @@ class Browser(Keeping):
                     self.call_later(self._if_still_on, start, partial(self.select, request))
                     return
             noun = "cache break" if sought == "break" else sought
-            where = (
-                "that passes the filter" if self.browsing.filters["timeline"] else "in this session"
-            )
+            where = "that passes the filter" if self.browsing.filters["timeline"] else "in this session"
             self.say(f"No {'later' if step > 0 else 'earlier'} {noun} {where}.")
 
         worker = in_thread(self, seek, "seek")

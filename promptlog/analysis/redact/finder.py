@@ -13,12 +13,22 @@ PLACEHOLDER = re.compile(r"\[REDACTED:[0-9a-f]{8}\]")
 # A token starts a word, which may follow an escape or a terminal's colour code.
 _START = r"(?:\b|_|\\[nrt]|\\u00\w\w|%[0-9A-F]{2}|\[[0-9;]*m)"
 _QUOTE = r"""\\*["'`]"""
+# What a tool puts before each line: its number, its file, or a diff's sign. An arrow is read as "?".
+_MARGIN = rf"(?:\d+[:?\t]|{shapes.GREP_PREFIX}|[+-])"
 _ASSIGNED = (
     rf"(?i:{labels.ENDINGS})((?:{_QUOTE}\]?|\*\*)?(?:: ?(?:str|string|String))?[ \t]*(?:=>|:=|=|:(?:\*\*)?)[ \t]*"
-    rf"|(?:{_QUOTE})?,?\s+(?:\d+: +)?(?:{_QUOTE})?value(?:{_QUOTE})?: *|>)"
+    rf"|(?:{_QUOTE})?,?\s+(?:{_MARGIN} *)?(?:{_QUOTE})?value(?:{_QUOTE})?: *|>)"
     r"""(?:[bru]?"((?:[^"\\\n]|\\.)*)"|[bru]?'([^'\n]*)'|`([^`\n]*)`|\\+"([^"\\\n]*)\\"""
     r"""|["']?([^\s"'`\\,;&<=)][^\s"'`\\,;&<]*))"""
 )
+# Too many layouts to list put a name before its value, with only punctuation and a few words between them.
+_SENSITIVE = r"(?:(?i:passw(?:or)?d|requirepass|secret|(?:api|access|private)[_-]?key|[a-z]_?token)|\bTOKEN|_PAT\b)"
+_BETWEEN = rf"""(?:[ \t=:,(){{<>|?&]|{_QUOTE}|\x1b\[[0-9;]*[mK]|</key>|--body|value|default|str(?:ing)?)"""
+_NEARBY = (
+    rf"{_SENSITIVE}([\w-]*)({_BETWEEN}+(?:-?\r?\n *{_MARGIN}?{_BETWEEN}*)?|\r?\n {_BETWEEN}*)"
+    r"([A-Za-z0-9][\w+/-]{6,}=*)"
+)
+_DOTTED = re.compile(r"(?:\.[\w+/=-]+)*")
 _BARE = r"""[^\s"'`\\<>]"""
 _REACH = len("[REDACTED:01234567]") - 1
 """A placeholder that lies wholly within this distance of a span overlaps it."""
@@ -137,7 +147,7 @@ def _parameter(kind: str, text: str, match: Match) -> Secret | None:
 
 def _assigned(kind: str, text: str, match: Match) -> Secret | None:
     edge, (start, end) = match.start(1), match.span(match.lastindex)
-    name = _NAME_BEFORE.match(text[max(0, edge - 80) : edge][::-1])[0][::-1]  # type: ignore[index]
+    name = _name_ending_at(text, edge)
     label, sign = labels.label_of(name), text[edge : match.end(1)]
     if label is None or (sign == ">" and not text.startswith("</", end)):
         return None
@@ -150,6 +160,19 @@ def _assigned(kind: str, text: str, match: Match) -> Secret | None:
         secret = labels.is_secret_word(name, label, text[start:end], as_setting)
     sure = secret and label in ("password", "credential") and _is_sure(text[start:end], 20)
     return Secret("password" if label == "password" else kind, start, end, sure) if secret else None
+
+
+def _nearby(kind: str, text: str, match: Match) -> Secret | None:
+    start, between = match.start(3), text[slice(*match.span(2))]
+    end = _DOTTED.match(text, match.end(3)).end()  # type: ignore[union-attr]
+    if re.search(r",\s*\n", between) or text.startswith(("(", ":"), end):  # A list's next item, a call or a key.
+        return None
+    name, quoted = _name_ending_at(text, match.end(1)), between[-1] in "\"'"
+    return Secret(kind, start, end, False) if labels.is_secret_nearby(name, text[start:end], quoted) else None
+
+
+def _name_ending_at(text: str, end: int) -> str:
+    return _NAME_BEFORE.match(text[max(0, end - 80) : end][::-1])[0][::-1]  # type: ignore[index]
 
 
 def _end_of_word(text: str, start: int, end: int, in_env: bool) -> int:
@@ -165,6 +188,9 @@ def _is_sure(value: str, length: int) -> bool:
 
 _WHOLE_KEY = shapes.PRIVATE_KEYS[0].encode()
 _UPPER_ENDING = "(?:PASSWORD|SECRET|TOKEN|API_KEY|SECRET_KEY)"
+_PASSWORD_FLAG = (
+    r"(?:\b(?:sshpass|docker login[^\n|;&]*?) -p|\bredis-cli[^\n|;&]*? -a|--password|\blogin \S+\s+password)"
+)
 _SCHEME = r"(?:[Bb]earer|[Bb]asic|[Tt]oken|Bot|ApiKey)"
 _RULES = (
     *(_Rule("private-key", pattern, _private_key, shapes.PRIVATE_KEY_CUE) for pattern in shapes.PRIVATE_KEYS),
@@ -173,6 +199,7 @@ _RULES = (
     _Rule("url-password", r"""://[^\s"'`\\<>/:?#]*:([^\s"'`\\<>/]+)@[\w\[]""", _given),
     _Rule("url-password", rf"(?:sql|postgres|mongodb|redis|amqp)[\w+]*://\w+:([^\d\s]{_BARE}{{0,60}}?)@\w", _given),
     _Rule("url-password", r"://([\w-]{20,}):?@\w", _unless_a_word),
+    _Rule("url-password", r"""\w:([^\s"'`\\<>:]+)@tcp\(""", _given),
     _Rule(
         "authorization", rf"(?i:authorization)(?:{_QUOTE}\]?)? ?[:=,] ?(?:{_QUOTE})?{_SCHEME} +([\w.~+/=-]+)", _given
     ),
@@ -184,7 +211,7 @@ _RULES = (
         _given,
     ),
     _Rule("password", rf"\b(?:mysql\w*|mariadb)(?: [^\n|;&]*?)?? -p({_BARE}{{4,}})", _given),
-    _Rule("password", rf"""(?:\bsshpass -p|--password|\blogin \S+\s+password) ["']?({_BARE}{{6,}})""", _unless_a_word),
+    _Rule("password", rf"""{_PASSWORD_FLAG} ["']?({_BARE}{{6,}})""", _unless_a_word),
     _Rule("password", rf"""\b[Pp]assword is:? ["'`]?({_BARE}{{5,}}[^\s"'`\\<>.,;)])""", _unless_a_word),
     _Rule("password", r"(?:PASSWORD|IDENTIFIED BY|(?i:with password)) '([^'\n]+)'", _given),
     _Rule(
@@ -202,6 +229,7 @@ _RULES = (
         _parameter,
     ),
     _Rule("credential", _ASSIGNED, _assigned),
+    _Rule("credential", _NEARBY, _nearby),
 )
 
 

@@ -47,16 +47,21 @@ _NAME = re.compile(rf"[A-Za-z_]+|{_SIZED}|[a-z]+\d?(?:_[a-z]+\d?)+")
 _SWITCH = re.compile(r"(?=[a-z][A-Z0-9]|[A-Z][0-9]|[0-9][A-Za-z])")
 _TOKEN = re.compile(r"[\w.+/=:|~%!@$-]+|[\w.-]+=\S.*")
 _TYPE = re.compile(r"[A-Z]\w*(?:Key|Token|Credential|Str|Bytes|Type|Field)[A-Za-z]*|Secret[A-Z][a-z]+")
+_NOT_THE_SECRET = re.compile(r"(?i)(?:id|hash|sha\d*|digest|name|url|uri|file|path|arn|version|type)s?$")
 _COMPOUND = re.compile(r"\w*?(?:[^\W_]_|[a-z][A-Z])\w+")
 
 
 @lru_cache(maxsize=4096)
 def label_of(name: str) -> Label | None:
-    words = _EXTRA.sub("", _WORD_START.sub("_", name[-80:]).lower().strip("_"))
+    words = _words_of(name)
     for label, pattern in _LABELS.items():
         if pattern.search(words):
             return "credential" if label == "token" and name.isupper() and words.endswith("_token") else label
     return "maybe" if name.isupper() and words.endswith("_key") else None
+
+
+def _words_of(name: str) -> str:
+    return _EXTRA.sub("", _WORD_START.sub("_", name[-80:]).lower().strip("_"))
 
 
 def is_stand_in(value: str) -> bool:
@@ -67,6 +72,17 @@ def looks_random(value: str, length: int = 16) -> bool:
     """Words and names seldom switch between letters, capitals and digits; generated text does all the time."""
     sample = value[:64]
     return len(value) >= length and " " not in sample and len(_SWITCH.findall(sample)) >= max(3, len(sample) / 5)
+
+
+def is_secret_nearby(name: str, value: str, quoted: bool) -> bool:
+    """For a value that only stands near a sensitive name, and so may as well be another name."""
+    if _NOT_THE_SECRET.search(name) or _LABELS[None].search(_words_of(name)):
+        return False
+    if not re.search(r"\d", value) or _TYPE.fullmatch(value) or _NAME.fullmatch(value) or _repeats(name, value):
+        return False
+    return looks_random(value) or (
+        quoted and label_of(name) == "password" and is_secret_string(name, "password", value)
+    )
 
 
 def is_secret_value(label: Label, value: str) -> bool:

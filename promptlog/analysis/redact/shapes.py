@@ -59,16 +59,18 @@ WEBHOOK = (
     r"/(?:[A-Z0-9]+/)+([\w-]{16,})"
 )
 
+GREP_PREFIX = r"[\w./-]+[-:]\d+[-:]"
+
 _MARK = r"----[- ]{} [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?[- ]----"
 _BEGIN, _END = _MARK.format("BEGIN"), _MARK.format("END")
 _BASE64 = "[A-Za-z0-9+/=]"
 # Between a key's lines stand line ends, perhaps escaped, and whatever quotes or numbers the lines.
-_GAP = r"""(?:\d*[\s"'+,>#|:?]|\\+[nr"])*"""
+_GAP = rf"""(?:\d*[\s"'+,>#|:?-]|\\+[nr"]|{GREP_PREFIX})*"""
 _BREAK = rf"""(?:[\s"']|\\+[nr"]){_GAP}"""
 _LAST_LINES = rf"(?:{_BREAK}{_BASE64}+){{0,2}}{_GAP}{_END}"
 
 PRIVATE_KEYS = (
-    rf"({_BEGIN}(?:-?-?[^-])*{_END})",
+    rf"({_BEGIN}(?:-?-?[^-])*-?{_END})",
     # Tools cut what they read, so a key may lack either end.
     rf"({_BEGIN}(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*)*"
     rf"{_GAP}{_BASE64}{{16,}}(?:{_BREAK}{_BASE64}{{16,}})*(?:{_LAST_LINES})?)",

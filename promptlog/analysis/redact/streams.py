@@ -4,22 +4,25 @@ from collections.abc import Callable, Iterator, Sequence
 
 from promptlog.analysis.redact.documents import Edit, edited
 from promptlog.model import Json
+from promptlog.protocols.shapes import obj
 
 Spot = tuple[int, str]
 """The id of the object that holds a piece, and its key."""
 
-# A piece lies at one of these keys, with only these on the way to it.
+# A piece lies at one of these keys, or at any of a `delta`, with only these on the way to it.
 _TEXTS = {"text", "content", "thinking", "reasoning", "reasoning_content", "refusal", "transcript", "summary"}
 _TEXTS |= {"delta", "partial_json", "arguments", "input", "response"}
 _WAYS = {"choices", "delta", "tool_calls", "function", "function_call", "custom", "audio", "reasoning_details"}
 _WAYS |= {"candidates", "content", "parts", "contentBlockDelta", "toolUse", "reasoningContent", "thinking", "data"}
-_WAYS |= {"message"}
+_WAYS |= {"message", "response"}
 _TELLING_APART = ("type", "index", "output_index", "content_index", "summary_index", "contentBlockIndex", "thought")
 _ONLY_IN_STREAMS = {"delta", "choices", "candidates", "contentBlockDelta", "done", "data"}
 
 
 def is_event(value: Json) -> bool:
-    return type(value) is dict and not _ONLY_IN_STREAMS.isdisjoint(value)
+    if type(value) is not dict:
+        return False
+    return not _ONLY_IN_STREAMS.isdisjoint(value) or "candidates" in obj(value.get("response"))
 
 
 def settle_pieces(events: Sequence[Json], edits_of: Callable[[str], Sequence[Edit]]) -> dict[Spot, str]:
@@ -37,10 +40,11 @@ def settle_pieces(events: Sequence[Json], edits_of: Callable[[str], Sequence[Edi
 
 
 def _collect(node: dict[str, Json], name: str, texts: dict[str, dict[Spot, str]]) -> None:
+    is_delta = name.endswith("/delta")
     name += "".join([f" {key}={node[key]}" for key in _TELLING_APART if node.get(key) not in (None, 0, "function")])
     for key, value in node.items():
         if type(value) is str:
-            if key in _TEXTS:
+            if key in _TEXTS or (is_delta and key not in ("type", "role")):
                 texts.setdefault(f"{name}/{key}", {})[id(node), key] = value
         elif key in _WAYS:
             for child in value if type(value) is list else (value,):

@@ -107,6 +107,8 @@ STREAMS = {
         json.dumps({"type": "response.output_text.delta", "delta": p}) for p in pieces
     ),
     "gemini": lambda pieces: _sse(_gemini(pieces)),
+    "gemini, signed in": lambda pieces: _sse({"response": event, "traceId": "a"} for event in _gemini(pieces)),
+    "copilot reasoning": lambda pieces: _sse({"choices": [{"delta": {"reasoning_text": p}}]} for p in pieces),
     "gemini array": lambda pieces: json.dumps(_gemini(pieces), indent=2),
     "bedrock": lambda pieces: "\n".join(json.dumps({"contentBlockDelta": {"delta": {"text": p}}}) for p in pieces),
 }

@@ -97,6 +97,21 @@ def test_a_token_is_found_after_any_kind_of_boundary(before):
         "CREATE USER a WITH PASSWORD '«hunter2»'; ALTER USER b IDENTIFIED BY '«hunter3»'",
         "**Password**: «hunter2», and my API key is «abcd1234efgh5678»",
         "My password is «hunter2».",
+        "    12→  - name: DB_PASSWORD\n    13→    value: «swordfish»\n+ - name: DB_PASSWORD\n+   value: «swordfish»\n",
+        "define( 'DB_PASSWORD', '«hunter22»' ); ds.setPassword(\"«hunter22»\");",
+        "docker login -u shop -p «hunter2» && redis-cli -h db -a «hunter2» ping; shop:«hunter2»@tcp(db:3306)/shop",
+        *(
+            layout.replace("@", f"«{noise(24, 8)}»")
+            for layout in (
+                'key = os.environ.get("API_KEY", "@"); const apiKey = process.env.API_KEY || "@"',
+                'const API_KEY =\n  "@";\nSECRET_KEY = (\n    "@"\n)\npassword: >-\n  @',
+                'const API_KEY: &str = "@";\n#define WIFI_PASSWORD "@"\nvariable "db_password" {\n  default = "@"\n}',
+                '<add key="ApiKey" value="@" /><key>API_KEY</key>\n<string>@</string>',
+                "API_KEY_OPENAI=@\nTOKEN_GITHUB=@\nAZURE_DEVOPS_PAT=@\nAPI_TOKEN ?= @\n| API_KEY | @ |",
+                "aws configure set aws_secret_access_key @",
+                "\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K=@",
+            )
+        ),
     ],
 )
 def test_a_labelled_secret_is_removed_and_its_label_stays(case):
@@ -121,6 +136,9 @@ def test_a_labelled_secret_is_removed_and_its_label_stays(case):
         "ses_d2abc4007ffeCTXk0I6vCfH5li toolu_01A09q90qw90lq917835lq9 call_Ab3dE6gH9jK2mN5pQ8sT1vW4",
         "task-list-with-a-rather-long-name and sk-learn-is-a-machine-learning-library",
         "https://x.test:8080/a@b?key=name&code=404&author=me ssh://git@x.test/a.git postgres://u:${PASSWORD}@db",
+        f"API_KEY=\nCOMMIT={noise(40)}\nRemove the secret\n{noise(40)}",
+        f"SECRET_ID={noise(20)} password_hash={noise(30)} exports.k8sAuthTokenGetter = k8sAuthTokenGetter",
+        '__all__ = [\n    "X25519PrivateKey",\n    "X25519PublicKey",\n    "PROXY-PASSWORD",\n    "PROXY-2",\n]',
         "The password is required. Send a Bearer authentication header.",
         "fetch(url, {credentials: 'same-origin', headers: {Authorization: `Bearer ${token}`}})",
         f'if line == "{BEGIN}":\n    read_until("{END}")',
@@ -141,8 +159,11 @@ def test_ordinary_code_hashes_and_ids_are_left_alone(text):
         "\n".join(f"{number}: {line}" for number, line in enumerate([BEGIN, *KEY_LINES[:3]], 9)),
         "\n".join([BEGIN, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,00FF", "", *KEY_LINES[:3]]),
         "\n".join(f"{number}: {line}" for number, line in enumerate([*KEY_LINES, END], 20)),
+        "\n".join(f"-{line}" for line in PRIVATE_KEY.split("\n")),
+        "\n".join(f"-{line}" for line in [BEGIN, *KEY_LINES[:3]]),
+        "\n".join(f"a/k.pem-{number}-{line}" for number, line in enumerate([BEGIN, *KEY_LINES[:3]], 1)),
     ],
-    ids=["numbered", "grep", "escaped", "indented", "no end", "encrypted, no end", "no beginning"],
+    ids=lambda text: repr(text[:12]),
 )
 def test_a_private_key_goes_however_a_tool_printed_it(text):
     result = masked(f"before\n{text}\nand after")
