@@ -1,14 +1,12 @@
 """The text in force: a prompt's texts, with its instruction files as later messages have edited or withdrawn them."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from promptlog.analysis.patches import Patched
 from promptlog.analysis.statements import Statement, statements
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Json, Place, Prompt
-
-_HUNK = re.compile(r"^@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n?", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +72,14 @@ def _replayed(said: Iterable[Statement]) -> tuple[dict[str, Passage], Texts]:
     """The files that stand at the end, and the texts of files alone."""
     files: dict[str, Passage] = {}
     texts = Texts([], [])
+    patched: dict[str, Patched] = {}
     for statement in said:
-        _replay(statement, files, texts)
+        _replay(statement, files, patched, texts)
     texts.in_force.extend(files.values())
     return files, texts
 
 
-def _replay(statement: Statement, files: dict[str, Passage], texts: Texts) -> None:
+def _replay(statement: Statement, files: dict[str, Passage], patched: dict[str, Patched], texts: Texts) -> None:
     for section in statement.sections:
         if section.kind != "file":
             continue
@@ -97,9 +96,11 @@ def _replay(statement: Statement, files: dict[str, Passage], texts: Texts) -> No
         texts.superseded.extend(Passage(statement.place, old.text, old.file) for old in ended)
         if section.action == "add":
             files[section.name] = Passage(statement.place, section.content, section.name, section.alone)
+            patched[section.name] = Patched(section.content)
         elif section.action == "patch":
-            text = patched(current.text if current else "", section.content)
-            files[section.name] = Passage(statement.place, text, section.name, bool(current and current.alone))
+            file = patched[section.name] = patched[section.name] if current else Patched("")
+            file.apply(section.content)
+            files[section.name] = Passage(statement.place, file.text, section.name, bool(current and current.alone))
 
 
 def _unedited(statement: Statement, files: dict[str, Passage]) -> Iterator[Passage]:
@@ -112,26 +113,3 @@ def _unedited(statement: Statement, files: dict[str, Passage]) -> Iterator[Passa
             yield Passage(statement.place, statement.text[start : section.start])
             start = section.end
     yield Passage(statement.place, statement.text[start:])
-
-
-def patched(text: str, diff: str) -> str:
-    """Apply a unified diff. A forked session repeats diffs that its rebuilt prompt already holds, hunk by hunk."""
-    lines, shift = text.split("\n"), 0
-    pieces = _HUNK.split(diff)
-    for first_old, first_new, body in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        rows = [row for row in body.removesuffix("\n").split("\n") if not row.startswith("\\")]
-        old, new = ([row[1:] for row in rows if not row.startswith(sign)] for sign in "+-")
-        at = max(0, int(first_old) - 1) + shift
-        applies, applied = _stands_at(lines, old, at), _stands_at(lines, new, max(0, int(first_new) - 1))
-        if not text:  # The file itself is not in this request, so the diff's own lines are all that is known of it.
-            lines += new
-        elif applies and not (applied and len(new) > len(old)):
-            lines[at : at + len(old)] = new
-            shift += len(new) - len(old)
-        elif applied:
-            shift += len(new) - len(old)
-    return "\n".join(lines)
-
-
-def _stands_at(lines: list[str], wanted: list[str], at: int) -> bool:
-    return [line.rstrip() for line in lines[at : at + len(wanted)]] == [line.rstrip() for line in wanted]

@@ -3,7 +3,6 @@ from textwrap import indent
 import pytest
 
 from promptlog.analysis.checks import check
-from promptlog.analysis.instructions import patched
 from promptlog.errors import CannotTell, PromptlogError
 from tests.support.corpus import opencode_log
 from tests.support.reading import explanations, timeline_of
@@ -149,19 +148,6 @@ def test_a_file_that_quotes_the_agents_own_headings_is_whole(log, judge):
     assert judge(content) == ("present", None)
 
 
-@pytest.mark.parametrize(
-    ("old", "diff", "new"),
-    [
-        ("a\nb\n", "@@ -1,2 +1,3 @@\n a\n b\n+c", "a\nb\nc\n"),
-        ("a\nb\nc\n", "@@ -1,3 +1,2 @@\n a\n b\n-c", "a\nb\n"),
-        ("a\nb", "@@ -1,2 +1,2 @@\n a\n-b\n\\ No newline at end of file\n+c\n\\ No newline at end of file", "a\nc"),
-        ("1\n2\n3\n4\n5\n", "@@ -1,1 +1,2 @@\n+0\n 1\n@@ -4,2 +5,1 @@\n-4\n 5", "0\n1\n2\n3\n5\n"),
-    ],
-)
-def test_a_diff_applies_once(old, diff, new):
-    assert (patched(old, diff), patched(new, diff)) == (new, new)
-
-
 def test_what_cannot_be_judged_is_an_error(log, judge):
     Agent(log, "responses").send(records=["http"], body=dump({"input": "next", "previous_response_id": "r"}))
     with pytest.raises(CannotTell, match="server"):
@@ -195,12 +181,6 @@ def test_a_heading_in_a_skills_description_hides_no_edit(agent, judge):
     agent.update(f"New skills are available in addition to those previously listed:\n{entry}\n\n{EDIT}").send()
     assert judge(RULES.replace("first", "<never>")) == ("present", None)
     assert judge(RULES) == ("partial", 5)
-
-
-def test_a_fork_replays_edits_that_undo_each_other():
-    now = "one\n2\n3\n4\n"
-    added = patched(now, "@@ -4,1 +4,2 @@\n 4\n+5")
-    assert patched(added, "@@ -1,2 +1,2 @@\n-1\n+one\n 2\n@@ -4,2 +4,1 @@\n 4\n-5") == now
 
 
 @pytest.mark.parametrize("text", [f"Be kind. {RULES.strip()} Be quick.", indent(RULES, "    "), indent(RULES, "> ")])
