@@ -188,6 +188,8 @@ def test_real_decoys(view):
             "advertised",
         ),
         ('<available_skills>\n<skill id="a">Does A.</skill>\n</available_skills>', "advertised"),
+        ('Available skills:\n  - "a": Does A.\n    - b: One of its steps.\n\nTo use one:', "advertised"),
+        ("You have these skills at your disposal, when they help:\n• a - Does A.", "advertised"),
         ("See <available_skills>:\n- b\n<available_skills>\n- a: Does A.\n</available_skills>", "advertised"),
     ],
 )

@@ -9,9 +9,13 @@ from promptlog.analysis.agents.xml_skills import fields_of
 _ENTRY = re.compile(r"<skill(\s[^<>]*)?>((?:[^<]++|<(?!/?skill[\s>]))*+)(</skill>)?")
 _ATTRIBUTE = re.compile(r"""\s(\w++)=(["'])(.{0,2000}?)\2""")
 _WRAPPED = re.compile(r"<available_skills>((?:[^<]++|<(?!/?available_skills>))*+)</available_skills>")
-_HEADED = re.compile(r"^(?:#+ )?Available skills:?\s*+((?:[-*] .*\n?)+)", re.MULTILINE | re.IGNORECASE)
+# The second heading is Goose's.
+_HEADING = r"^(?:(?:#+ )?Available skills:?|You have these skills at your disposal.*)"
+_HEADED = re.compile(rf"{_HEADING}(?:\s*\n| )((?: *+[-*•] .*\n?)+)", re.MULTILINE | re.IGNORECASE)
 _BARE = re.compile(
-    r"<id>([^<]+)</id>(?:\s*<name>[^<]*</name>)?(?:\s*<description>([^<]*))?|^ *[-*] (\S+?)(?:: (.*)|$)", re.MULTILINE
+    r"<id>(?P<id>[^<]+)</id>(?:\s*<name>[^<]*</name>)?(?:\s*<description>(?P<description>[^<]*))?"
+    r"|^(?P<indent> *)[-*•] (?P<name>\S+?)(?:(?::| -) (?P<rest>.*)|$)",
+    re.MULTILINE,
 )
 
 
@@ -25,8 +29,8 @@ def entries(text: str) -> Iterator[tuple[int, Listed]]:
             about = fields.get("description", inner)
             yield found.start(), Listed(skill_id, fields.get("name", ""), about, fields.get("location", ""))
     for wrapped in (*_WRAPPED.finditer(text), *_HEADED.finditer(text)):
-        for found in () if _ENTRY.search(wrapped[1]) else _BARE.finditer(wrapped[1]):
-            yield (
-                wrapped.start(),
-                Listed((found[1] or found[3]).strip("*` \n"), description=(found[2] or found[4] or "").strip()),
-            )
+        items = [] if _ENTRY.search(wrapped[1]) else list(_BARE.finditer(wrapped[1]))
+        for found in items:
+            if len(found["indent"] or "") <= len(items[0]["indent"] or ""):  # Else it says more of the one above.
+                about = (found["description"] or found["rest"] or "").strip()
+                yield wrapped.start(), Listed((found["id"] or found["name"]).strip('*`" \n'), description=about)
