@@ -40,7 +40,8 @@ class Pricer:
         import promptlog.analysis.price_table as table
 
         listing = table.listing_of(who.provider, who.model, request.url)
-        price = listing.price(max(usage.input, usage.cache_read + usage.cache_write), request.time) if listing else None
+        size = max(usage.input, usage.cache_read + usage.cache_write)
+        price = listing.price(size, request.time, usage.tier) if listing else None
         return _at(price, usage, "table") if price else None
 
 

@@ -11,6 +11,7 @@ from promptlog.errors import PromptlogError
 from promptlog.log.codec import encode
 from promptlog.log.records import written_kind
 from promptlog.model import Json, Prompt
+from promptlog.protocols.kinds import only_counts
 from promptlog.protocols.shapes import obj
 from promptlog.sources.request import Request
 from promptlog.sources.timeline import Timeline
@@ -129,8 +130,8 @@ def _add(group: Group, request: Request, pricer: Pricer) -> None:
     if request.outcome.duration_ms is not None:
         group.duration_ms = (group.duration_ms or 0) + request.outcome.duration_ms
     if usage := request.usage:
-        group.tokens.update({key: count for key, count in usage.to_json().items() if key != "cost"})
+        group.tokens.update(usage.counts())
     if cost := pricer.cost(request):
         group.known_cost += cost.total
-    elif usage or not request.error:
+    elif usage or not (request.error or only_counts(request.url)):
         group.unpriced += 1

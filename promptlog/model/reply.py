@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from promptlog.model.prompt import Json, Part
 
+_TIERS = ("priority", "flex", "fast", "ultrafast")
 _FIELDS = {
     "input": "input",
     "output": "output",
@@ -27,6 +28,8 @@ class Usage:
     """US dollars, when the provider says."""
     cache_write_1h: int = 0
     """The part of `cache_write` that is kept for an hour, at a higher price."""
+    tier: str = ""
+    """A level of service with prices of its own, such as `priority`, `flex` or `fast`."""
 
     @property
     def uncached(self) -> int:
@@ -36,18 +39,30 @@ class Usage:
     def cache_share(self) -> float:
         return min(1.0, self.cache_read / self.input) if self.input else 0.0
 
-    def to_json(self) -> dict[str, Json]:
+    def counts(self) -> dict[str, int]:
+        """By their names in the log."""
         counts = {key: getattr(self, name) for key, name in _FIELDS.items()}
         if not self.cache_write_1h:
             del counts["cacheWrite1h"]
-        return counts if self.cost is None else {**counts, "cost": self.cost}
+        return counts
+
+    def to_json(self) -> dict[str, Json]:
+        cost = {} if self.cost is None else {"cost": self.cost}
+        return {**self.counts(), **cost, **({"tier": self.tier} if self.tier else {})}
 
     @classmethod
     def from_json(cls, value: Json) -> "Usage | None":
         if not isinstance(value, dict):
             return None
         counts = {name: int(value[key]) for key, name in _FIELDS.items() if is_amount(value.get(key))}
-        return cls(**counts, cost=value["cost"] if is_amount(value.get("cost")) else None) if counts else None
+        cost = value["cost"] if is_amount(value.get("cost")) else None
+        return cls(**counts, cost=cost, tier=tier_of(value.get("tier"))) if counts else None
+
+
+def tier_of(value: Json) -> str:
+    """From a provider's word for it. Each has several for its usual service."""
+    name = value.lower().removeprefix("on_demand_") if isinstance(value, str) else ""
+    return name if name in _TIERS else ""
 
 
 def is_amount(value: Json) -> bool:

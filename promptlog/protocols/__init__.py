@@ -74,6 +74,12 @@ def may_have_failed(text: str) -> bool:
     return any(sign.search(text) for sign in _SIGNS_OF_FAILURE)
 
 
+def ended_early(text: str, reply: Reply) -> str:
+    """The error of a stream of events that its server closed in the middle of the reply, or ""."""
+    is_open = not reply.stop and not text.lstrip().startswith(("{", "[")) and "[DONE]" not in text[-20:]
+    return "the stream ended before the reply did" if is_open and (reply.parts or reply.usage) else ""
+
+
 def parse_reply(text: str, protocol: Protocol | None = None) -> Reply:
     """Read a response body, whole or streamed. Without a protocol, the one that makes the most of it wins."""
     events = split_events(text)

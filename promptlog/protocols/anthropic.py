@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.model.reply import tier_of
 from promptlog.protocols import shapes
 from promptlog.protocols.shapes import Object, count, obj, objects, string
 
@@ -70,7 +71,8 @@ def _usage(usage: Object) -> Usage:
     )
     thinking = count(obj(usage.get("output_tokens_details")).get("thinking_tokens"))
     for_an_hour = count(obj(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(fresh + read + written, output, read, written, thinking, cache_write_1h=for_an_hour)
+    tier = tier_of(usage.get("speed"))
+    return Usage(fresh + read + written, output, read, written, thinking, cache_write_1h=for_an_hour, tier=tier)
 
 
 def _finished(block: Object, deltas: list[Object]) -> Part:
@@ -115,5 +117,12 @@ def _fits(body: Object) -> bool:
 
 
 PROTOCOL = shapes.Protocol(
-    "anthropic", "messages", ("/v1/messages", "/messages/count_tokens"), _fits, _message, _prompt, _reply
+    "anthropic",
+    "messages",
+    ("/v1/messages", "/messages/count_tokens"),
+    _fits,
+    _message,
+    _prompt,
+    _reply,
+    ("system", "messages", "tools"),
 )

@@ -77,4 +77,6 @@ def _prompt(record: Object, url: str, history: Sequence[Message]) -> Prompt:
     )
 
 
-PROTOCOL = shapes.Protocol("assembled", "messages", (), lambda _: False, _message, _prompt, lambda _: Reply())
+PROTOCOL = shapes.Protocol(
+    "assembled", "messages", (), lambda _: False, _message, _prompt, lambda _: Reply(), ("system", "messages")
+)

@@ -71,7 +71,11 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
 
 def _usage(usage: Object) -> Usage:
     read, written = count(usage.get("cacheReadInputTokens")), count(usage.get("cacheWriteInputTokens"))
-    return Usage(count(usage.get("inputTokens")) + read + written, count(usage.get("outputTokens")), read, written)
+    fresh, output = count(usage.get("inputTokens")), count(usage.get("outputTokens"))
+    for_an_hour = sum(
+        count(kept.get("inputTokens")) for kept in objects(usage.get("cacheDetails")) if kept.get("ttl") == "1h"
+    )
+    return Usage(fresh + read + written, output, read, written, cache_write_1h=for_an_hour)
 
 
 def _reply(events: list[Object]) -> Reply:
@@ -101,4 +105,6 @@ def _fits(body: Object) -> bool:
     return bool(content) and not any("type" in part for part in content)
 
 
-PROTOCOL = shapes.Protocol("bedrock", "messages", ("/converse", "/converse-stream"), _fits, _message, _prompt, _reply)
+PROTOCOL = shapes.Protocol(
+    "bedrock", "messages", ("/converse", "/converse-stream"), _fits, _message, _prompt, _reply, ("system", "messages")
+)

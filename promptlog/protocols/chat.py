@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from promptlog.model import Message, Part, Prompt, Reply, Tool, Usage
-from promptlog.model.reply import is_amount
+from promptlog.model import Json, Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.model.reply import tier_of
 from promptlog.protocols import shapes
 from promptlog.protocols.shapes import Object, count, obj, objects, seq, string
 
@@ -79,7 +79,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     )
 
 
-def _usage(usage: Object) -> Usage:
+def _usage(usage: Object, tier: Json) -> Usage:
     prompt, completion = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
     details = obj(usage.get("prompt_tokens_details"))
     cached = details.get("cached_tokens") or next(
@@ -93,7 +93,8 @@ def _usage(usage: Object) -> Usage:
         count(cached),
         count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")),
         count(obj(usage.get("completion_tokens_details")).get("reasoning_tokens")) or unlisted,
-        usage["cost"] if is_amount(usage.get("cost")) else None,
+        shapes.cost_in(usage),
+        tier=tier_of(tier),
     )
 
 
@@ -117,8 +118,9 @@ def _reply(events: list[Object]) -> Reply:
             pieces.append(piece)
     for event in reversed(events):
         if reported := obj(event.get("usage") or obj(event.get("x_groq")).get("usage")):
-            usage = _usage(reported)
-            break
+            usage = _usage(reported, event.get("service_tier"))
+            if usage.input or usage.output:  # Cloudflare ends with a report of nothing.
+                break
     whole = (Part("call", "".join(p.text for p in pieces), pieces[0].name, pieces[0].call_id) for pieces in calls)
     return Reply((*shapes.joined(said), *whole), stop, shapes.first_error(events + choices), usage)
 
@@ -127,4 +129,6 @@ def _fits(body: Object) -> bool:
     return isinstance(body.get("messages"), list) and all("role" in obj(item) for item in seq(body["messages"]))
 
 
-PROTOCOL = shapes.Protocol("chat", "messages", ("/chat/completions",), _fits, _message, _prompt, _reply)
+PROTOCOL = shapes.Protocol(
+    "chat", "messages", ("/chat/completions",), _fits, _message, _prompt, _reply, ("messages", "tools", "functions")
+)

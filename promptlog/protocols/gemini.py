@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from promptlog.model import Json, Message, Part, Prompt, Reply, Tool, Usage
+from promptlog.model.reply import tier_of
 from promptlog.protocols import shapes
 from promptlog.protocols.shapes import Object, count, obj, objects, string
 
@@ -85,6 +86,7 @@ def _usage(usage: Object) -> Usage:
         count(usage.get("candidatesTokenCount")) + thoughts,
         count(usage.get("cachedContentTokenCount")),
         reasoning=thoughts,
+        tier=tier_of(usage.get("serviceTier")) or tier_of(usage.get("trafficType")),
     )
 
 

@@ -44,7 +44,7 @@ _CODEX_THREADS = re.compile(r"thread_|guardian|memory|ambient|system")
 def infer_kind(prompt: Prompt, url: str = "", headers: Mapping[str, str] | None = None) -> str:
     """`context`, `title`, `compaction` or `generate`. Only openings are read, where an agent states the job."""
     path = url.partition("?")[0]
-    if path.endswith(_COUNTS) or prompt.params.get("generate") is False:
+    if only_counts(url) or prompt.params.get("generate") is False:
         return "generate"
     if path.endswith("/responses/compact") or any(m.role == "compaction_trigger" for m in prompt.messages[-1:]):
         return "compaction"
@@ -60,6 +60,11 @@ def infer_kind(prompt: Prompt, url: str = "", headers: Mapping[str, str] | None 
     # Gemini CLI streams its loop, and nothing else.
     utility = "GeminiCLI" in named.get("user-agent", "") and path.endswith(":generateContent")
     return _claude_code(prompt, named) or _codex(prompt, named) or ("generate" if utility else "context")
+
+
+def only_counts(url: str) -> bool:
+    """Whether a request there has its tokens counted, which is free, and gets no answer from the model."""
+    return url.partition("?")[0].endswith(_COUNTS)
 
 
 def _last_said(prompt: Prompt) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from promptlog.model import Json, Message, Part, Prompt, Reply, Tool, Usage
-from promptlog.model.reply import is_amount
+from promptlog.model.reply import tier_of
 from promptlog.protocols import shapes
 from promptlog.protocols.shapes import Object, count, obj, objects, string
 
@@ -96,7 +96,7 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
     )
 
 
-def _usage(usage: Object) -> Usage:
+def _usage(usage: Object, tier: Json) -> Usage:
     details = obj(usage.get("input_tokens_details"))
     return Usage(
         count(usage.get("input_tokens")),
@@ -104,7 +104,8 @@ def _usage(usage: Object) -> Usage:
         count(details.get("cached_tokens")),
         count(details.get("cache_write_tokens")),
         count(obj(usage.get("output_tokens_details")).get("reasoning_tokens")),
-        usage["cost"] if is_amount(usage.get("cost")) else None,
+        shapes.cost_in(usage),
+        tier=tier_of(tier),
     )
 
 
@@ -141,7 +142,7 @@ def _reply(events: list[Object]) -> Reply:
         parts or tuple(_streamed_parts(events)),
         "" if status == "in_progress" else status,
         shapes.first_error(states),
-        _usage(final["usage"]) if obj(final.get("usage")) else None,
+        _usage(final["usage"], final.get("service_tier")) if obj(final.get("usage")) else None,
     )
 
 
@@ -150,4 +151,13 @@ def _fits(body: Object) -> bool:
     return "input" in body and (marked or any("role" in item for item in objects(body["input"])))
 
 
-PROTOCOL = shapes.Protocol("responses", "input", ("/responses", "/responses/compact"), _fits, _message, _prompt, _reply)
+PROTOCOL = shapes.Protocol(
+    "responses",
+    "input",
+    ("/responses", "/responses/compact"),
+    _fits,
+    _message,
+    _prompt,
+    _reply,
+    ("instructions", "input", "tools"),
+)

@@ -13,6 +13,7 @@ from promptlog.model.sequences import same_objects
 
 Object = dict[str, Json]
 
+_MAY_BE_TEXT = ("system", "instructions", "input")
 # Bedrock; Gemini and Vertex; Azure.
 _MODEL_IN_URL = re.compile(r"/model/([^?]{1,300})/(?:converse|invoke)|/models/([^/:?]+):|/deployments/([^/?]+)/")
 
@@ -31,6 +32,15 @@ class Protocol:
     """From the body, the URL and the history as `message` read it."""
     reply: Callable[[list[Object]], Reply]
     """From a stream's events, or from a whole response as the only event."""
+    lists: tuple[str, ...] = ()
+    """The keys that hold a list. What stood there in another form would be misread."""
+
+    def mistyped(self, body: Object) -> str:
+        """The first of those that holds something else, or ""."""
+        for key in self.lists:
+            if (value := body.get(key)) and not isinstance(value, list | str if key in _MAY_BE_TEXT else list):
+                return key
+        return ""
 
 
 def obj(value: Json) -> Object:
@@ -155,6 +165,12 @@ def split_system(history: Sequence[Message]) -> tuple[tuple[Message, ...], tuple
 
 def as_blocks(messages: Iterable[Message]) -> tuple[Block, ...]:
     return tuple(Block(part.text) for message in messages for part in message.parts)
+
+
+def cost_in(usage: Object) -> float | None:
+    """With a key of the user's own, OpenRouter's cost is only its fee."""
+    upstream = obj(usage.get("cost_details")).get("upstream_inference_cost") if usage.get("is_byok") else 0
+    return usage["cost"] + upstream if is_amount(usage.get("cost")) and is_amount(upstream) else None
 
 
 def error_of(event: Object) -> str:

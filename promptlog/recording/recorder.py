@@ -160,7 +160,7 @@ class Tap:
             body=text,
             duration_ms=duration_ms,
             first_byte_ms=self._first_byte_ms,
-            error=error or reply.error or ("" if complete else if_cut),
+            error=error or reply.error or ("" if complete else if_cut or protocols.ended_early(text, reply)),
             usage=reply.usage,
             **self._about,
         )

@@ -71,7 +71,7 @@ class PromptReader:
             return None
         body = self._parse(record, cut.raw)[1]
         protocol, url = stem.protocol, record.who.url
-        if not cut.mend(body, protocol.history):
+        if not cut.mend(body, protocol.history) or protocol.mistyped(body):
             return None
         if record.type != "assembled" and protocols.protocol_of_url(url) is not protocol:
             history = [message.raw for message in cut.messages] + body[protocol.history]
@@ -103,6 +103,8 @@ def _read_alone(record: Record) -> tuple[Prompt, int]:
 
 def _content(record: Record, fields: dict[str, Json]) -> tuple[Protocol | None, Json]:
     if record.type == "assembled":
+        if key := assembled.PROTOCOL.mistyped(fields):
+            raise Unreadable(f"`{key}` is not a list in the assembled record at line {record.line}")
         return assembled.PROTOCOL, fields
     body = fields.pop("body", None)
     if body is None or body == "":
@@ -110,7 +112,8 @@ def _content(record: Record, fields: dict[str, Json]) -> tuple[Protocol | None, 
     if isinstance(body, str):
         opening, body = body[:200], body.encode("utf-8", "surrogatepass")  # As text it may take four times the room.
         body = _parsed(body, opening)
-    return protocols.detect(record.who.url, body), body
+    protocol = protocols.detect(record.who.url, body)
+    return None if protocol and protocol.mistyped(body) else protocol, body
 
 
 def _parsed(body: bytes, opening: str) -> Json:

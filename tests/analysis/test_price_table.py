@@ -38,6 +38,32 @@ def test_every_model_at_every_size_and_time():
     assert compared > 5000
 
 
+@pytest.mark.parametrize(
+    ("seller", "model", "tier", "context"),
+    [
+        ("openai", "gpt-5.5", "priority", {"service_tier": "priority"}),
+        ("openai", "gpt-5.5", "flex", {"service_tier": "flex"}),
+        ("anthropic", "claude-opus-4-8", "fast", {"speed": "fast"}),
+    ],
+)
+def test_a_level_of_service_has_its_own_price(seller, model, tier, context):
+    listing, usage = listing_of(seller, model, ""), genai_prices.Usage(input_tokens=1000, output_tokens=10)
+    theirs = genai_prices.calc_price(
+        usage, model, provider_id=seller, genai_request_timestamp=TIMES[1], price_context=context
+    )
+    ours = [_at(listing.price(1000, TIMES[1], name), Usage(1000, 10), "table").total for name in ("", tier)]
+    assert ours[0] != ours[1] == pytest.approx(float(theirs.total_price))
+
+
+def test_what_the_table_cannot_price_is_unknown():
+    assert listing_of("openai", "gpt-4", "").price(100, TIMES[1], "ultrafast") is None
+    assert listing_of("google", "gemini-2.5-flash-image", "").price(100, TIMES[1]) is None
+    assert listing_of("ollama", "deepseek-r1:8b", "") is None
+    assert listing_of("unknown", "deepseek-r1", "http://localhost:11434/v1/chat/completions") is None
+    assert listing_of("opencode", "kimi-k2.5-free", "https://opencode.ai/zen/v1/chat/completions") is None
+    assert listing_of("unknown", "claude-sonnet-4-5", "http://localhost:4000/v1/messages")
+
+
 def test_a_model_that_is_not_priced_by_tokens_is_not_free():
     assert listing_of("openai", "whisper-1", "").price(100, TIMES[1]) is None
     assert listing_of("github-copilot", "gpt-4.1", "").price(100, TIMES[1]).input == 0

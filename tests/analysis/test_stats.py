@@ -1,6 +1,6 @@
 import pytest
 
-from promptlog import Usage
+from promptlog import Logger, Usage
 from promptlog.analysis.cost import Pricer
 from promptlog.analysis.stats import totals
 from promptlog.log.settings import Price
@@ -66,6 +66,15 @@ def test_the_users_price_beats_the_providers_which_beats_the_table(log):
 def test_an_hours_cache_costs_more(log):
     Agent(log).user("Hi").send(usage=Usage(1000, 0, 0, 1000, cache_write_1h=1000))
     assert Pricer({}).cost(timeline_of(log).last()).total == pytest.approx(0.006)
+
+
+def test_counting_tokens_is_free(log):
+    Agent(log).user("Hi").send(usage=MILLION)
+    logger, about = Logger(log), {"session_id": "ses_main", "request_id": "count"}
+    logger.http(url="https://api.anthropic.com/v1/messages/count_tokens?beta=true", body={"messages": []}, **about)
+    logger.response(status=200, body={"input_tokens": 8}, **about)
+    group = groups(log, "session")["ses_main"]
+    assert (group.requests, group.unpriced) == (2, 0)
 
 
 def test_an_unknown_price_is_never_zero(log, run):

@@ -299,3 +299,21 @@ def test_a_request_whose_predecessors_were_rotated_away_is_not_called_the_first(
     log.write_bytes(b"".join(DEMO_LOG.read_bytes().splitlines(keepends=True)[-3:]))
     changed = [row["changed"] for row in json.loads(run("requests", "--changes", "--json", "--log", log).stdout)]
     assert changed == ["first in the log"]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "key"), [("chat", "tools"), ("anthropic", "system"), ("responses", "tools"), ("bedrock", "system")]
+)
+def test_a_body_with_a_field_of_the_wrong_type_is_shown_raw_and_not_judged(log, run, protocol, key):
+    agent = Agent(log, protocol, system=["Rule. " * 1000]).user("Hi").send(records=["http"])
+    body = json.loads(timeline_of(log).last().body)
+    agent.send(records=["http"], body=json.dumps({**body, key: {"read": body[key]}}, separators=(",", ":")))
+    assert [request.prompt.protocol for request in timeline_of(log).requests] == [protocol, "raw"]
+    checked = run("check", "--tool", "read", "--log", log)
+    assert (checked.exit_code, "cannot tell" in checked.stderr) == (2, True)
+
+
+def test_an_assembled_record_with_a_field_of_the_wrong_type_is_refused(log, run):
+    log.write_bytes(record(1, system={"parts": [{"text": "Be brief."}]}))
+    asked = run("skill", "review", "--log", log)
+    assert (asked.exit_code, "`system` is not a list" in asked.stderr) == (2, True)

@@ -191,16 +191,16 @@ def test_long_records_that_look_alike_are_skimmed_as_they_parse(tmp_path_factory
         assert scanned() == whole
 
 
-def test_unknown_types_are_passed_over_and_wrong_field_types_open(log, either_scan):
+def test_unknown_types_are_passed_over_and_wrong_field_types_are_named(log, either_scan):
     odd = record(
         2, at=[], kind={}, sessionID=7, agent=[1], model=3, system=5, messages={"a": 1}, tools="x", requestID={}
     )
     log.write_bytes(b'{"type":"note"}\n' + odd)
     timeline = timeline_of(log)
     assert timeline.damage == []
-    assert [(r.session_id, r.at, r.kind, len(r.prompt.messages)) for r in timeline.requests] == [
-        ("7", "", "context", 1)
-    ]
+    assert [(r.session_id, r.at, r.kind) for r in timeline.requests] == [("7", "", "context")]
+    with pytest.raises(Unreadable, match="`system` is not a list in the assembled record at line 2"):
+        timeline.requests[0].shown()
 
 
 def test_a_folder_that_cannot_be_entered_is_named_and_loses_nothing(log, monkeypatch):

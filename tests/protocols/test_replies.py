@@ -3,8 +3,9 @@ import json
 import pytest
 
 from promptlog import Usage
-from promptlog.protocols import may_have_failed, parse_reply, protocol_of_url
+from promptlog.protocols import ended_early, may_have_failed, parse_reply, protocol_of_url
 from promptlog.protocols.events import split_events
+from tests.support import replies
 from tests.support.corpus import corpus, records_of
 from tests.support.traffic import URLS
 
@@ -122,6 +123,50 @@ def test_each_framing_gives_the_same_events(stream, end):
 
 def test_words_about_errors_are_no_sign_of_one():
     assert not may_have_failed(sse({**chunk(content='{"error": {"message": "x"}} Exception" '), "error": None}))
+
+
+@pytest.mark.parametrize(
+    ("body", "usage"),
+    [
+        ({"choices": [], "service_tier": "flex", "usage": {"prompt_tokens": 5}}, Usage(5, tier="flex")),
+        ({"choices": [], "service_tier": "default", "usage": {"prompt_tokens": 5}}, Usage(5)),
+        ({"output": [], "service_tier": "priority", "usage": {"input_tokens": 5}}, Usage(5, tier="priority")),
+        ({"usageMetadata": {"promptTokenCount": 5, "trafficType": "ON_DEMAND_FLEX"}}, Usage(5, tier="flex")),
+        (
+            {"stop_reason": "end_turn", "usage": {"input_tokens": 5, "speed": "fast"}},
+            Usage(5, tier="fast"),
+        ),
+        (
+            {"usage": {"cacheWriteInputTokens": 5, "cacheDetails": [{"inputTokens": 3, "ttl": "1h"}]}},
+            Usage(5, cache_write=5, cache_write_1h=3),
+        ),
+        (
+            {
+                "usage": {
+                    "prompt_tokens": 5,
+                    "cost": 1,
+                    "is_byok": True,
+                    "cost_details": {"upstream_inference_cost": 20},
+                }
+            },
+            Usage(5, cost=21),
+        ),
+        ({"usage": {"prompt_tokens": 5, "cost": 1, "cost_details": {"upstream_inference_cost": 1}}}, Usage(5, cost=1)),
+    ],
+)
+def test_what_changes_the_price_is_kept(body, usage):
+    assert parse_reply(json.dumps(body)).usage == usage == Usage.from_json(usage.to_json())
+
+
+def test_a_last_report_of_nothing_does_not_replace_the_usage():
+    assert parse_reply(sse(*({"usage": {"prompt_tokens": count}} for count in (40, 45, 0)))).usage.input == 45
+
+
+@pytest.mark.parametrize("protocol", ["chat", "anthropic", "responses"])
+def test_a_stream_that_its_server_closes_early_is_an_error(protocol):
+    whole, events = getattr(replies, protocol)(replies.Step("Hello there"), "m", 1)
+    bodies = [json.dumps(whole), sse(*events), sse(*events[:-3])]
+    assert [bool(ended_early(body, parse_reply(body))) for body in bodies] == [False, False, True]
 
 
 def test_cached_tokens_are_counted_once():

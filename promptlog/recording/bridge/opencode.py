@@ -1,7 +1,7 @@
 """Records from what shims/opencode.js saw."""
 
 from promptlog.log import codec
-from promptlog.protocols import parse_reply, protocol_of_url
+from promptlog.protocols import ended_early, parse_reply, protocol_of_url
 from promptlog.protocols.shapes import Object, count, obj
 from promptlog.recording.bodies import body_text
 from promptlog.recording.logger import About, Logger
@@ -27,7 +27,7 @@ class OpenCodeEvents:
     def _response(self, head: Object, body: str, about: About) -> None:
         reply = parse_reply(body, protocol_of_url(head.get("url", "")))
         # OpenCode hangs up as soon as it has read the last event, which is no interruption.
-        cut = None if reply.stop else head.get("cut")
+        cut = None if reply.stop else head.get("cut") or ended_early(body, reply)
         error = reply.error or head.get("error") or cut
         duration, first_byte = (round(head[key]) if key in head else None for key in ("durationMs", "firstByteMs"))
         self._logger.response(

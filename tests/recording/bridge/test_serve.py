@@ -39,6 +39,11 @@ def test_hanging_up_is_an_error_only_before_the_reply_has_ended(log):
     assert half["error"] == "interrupted"
 
 
+def test_a_stream_that_the_provider_closes_early_is_an_error(log):
+    feed("opencode", {"file": str(log)}, reply(replies.chat(replies.Step("Hello there"), "m", 1)[1][:2]))
+    assert [record["error"] for record in records_of(log)] == ["the stream ended before the reply did"]
+
+
 @pytest.mark.parametrize("options", [{"http": "no"}, {"flie": "x"}, {"enabled": "false"}, {"rotateBytes": 0}])
 def test_a_wrong_option_is_named_and_nothing_is_logged(options, capsys):
     assert feed("opencode", options, ASSEMBLED)[-1] == "done"
