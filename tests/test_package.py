@@ -1,12 +1,14 @@
 """Installing as a user does. It needs a package index, so it runs only where PROMPTLOG_TEST_INSTALL is set."""
 
 import os
-import pty
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.support.terminal import converse
 
 ROOT = Path(__file__).parents[1]
 # pip's own settings live under the real home.
@@ -17,21 +19,6 @@ pytestmark = pytest.mark.skipif("PROMPTLOG_TEST_INSTALL" not in os.environ, reas
 
 def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True, env=ENVIRONMENT)
-
-
-def first_screen(command, folder):
-    parent, child = pty.openpty()
-    with subprocess.Popen(command, stdin=child, stdout=child, stderr=child, cwd=folder) as process:
-        os.close(child)
-        seen = b""
-        while b"Agent prompt" not in seen:
-            seen += os.read(parent, 65536)
-        os.write(parent, b"q")
-        with pytest.raises(OSError):
-            while os.read(parent, 65536):
-                pass
-    os.close(parent)
-    return process.returncode, seen.decode(errors="replace")
 
 
 @pytest.mark.parametrize("extras", ["", "[mcp,proxy]"])
@@ -49,10 +36,16 @@ def test_it_works_outside_the_checkout(tmp_path, origin, extras):
             [tmp_path / "venv/bin/promptlog", *arguments], cwd=tmp_path, capture_output=True, text=True, input=""
         )
 
-    code, screen = first_screen([tmp_path / "venv/bin/promptlog", "tui", "--demo"], tmp_path)
+    code, screen = converse([tmp_path / "venv/bin/promptlog", "tui", "--demo"], "Agent prompt", "q", cwd=tmp_path)
     assert code == 0 and "demo.ndjson" in screen
     for command in ("explain --demo", "stats --demo", "export --demo", "recall list --demo", "install opencode"):
         assert promptlog(*command.split()).returncode == 0, command
     for extra, command in (("mcp", ["mcp"]), ("proxy", ["run", "--", "true"])):
-        done = promptlog(*command)
-        assert (done.returncode, f'pip install ".[{extra}]"' in done.stderr) == ((0, False) if extras else (2, True))
+        if not extras:
+            refused = promptlog(*command)
+            assert refused.returncode == 2 and f"promptlog[{extra}] @ {url}" in refused.stderr
+            if (origin, extra) not in (("wheel", "mcp"), ("git", "proxy")):
+                continue
+            advised = shlex.split(refused.stderr.partition("run: pip install ")[2])
+            pip("--python", tmp_path / "venv", "install", "--no-compile", *advised)
+        assert promptlog(*command).returncode == 0

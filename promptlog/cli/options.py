@@ -4,7 +4,6 @@ import atexit
 import gc
 from collections.abc import Callable, Sequence
 from functools import wraps
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ import click
 
 from promptlog.cli.output import Progress, notice
 from promptlog.demo import DEMO_LOG
-from promptlog.errors import PromptlogError
 from promptlog.log.settings import load_settings
 from promptlog.model import View
 from promptlog.sources import damage_notice, open_timeline, require_files
@@ -105,13 +103,6 @@ def pick(timeline: Timeline, ref: str, session: str | None, view: View | None, t
         prompt, note = understood, "the body is of no known protocol"
     notice(f"request {request.ref} of session {request.session_id}, as {prompt.view}" + (f": {note}" if note else ""))
     return request
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise PromptlogError(
-            f'this command needs the {extra} extra; in promptlog\'s checkout, run: pip install ".[{extra}]"'
-        )
 
 
 def pricer() -> "Pricer":

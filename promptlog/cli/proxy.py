@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from promptlog.cli.options import require_extra
+from promptlog.cli.extras import require_extra
 from promptlog.cli.output import notice
 from promptlog.errors import PromptlogError
 from promptlog.log import times

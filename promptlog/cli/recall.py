@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from promptlog.cli.options import Command, json_option, log_options, require_extra
+from promptlog.cli.extras import require_extra
+from promptlog.cli.options import Command, json_option, log_options
 from promptlog.cli.output import Progress, print_json
 from promptlog.recall.arguments import Argument
 from promptlog.recall.searching import found_nothing

@@ -107,6 +107,21 @@ def test_proxy_prints_its_address_and_loses_nothing_when_stopped(log, tmp_path):
 def test_wrong_use_is_named(run, monkeypatch):
     assert "no such program" in run("run", "--", "no-such-agent").stderr
     assert "must be a URL" in run("proxy", "--upstream", "llm.example").stderr
-    monkeypatch.setattr("promptlog.cli.options.find_spec", lambda _: None)
+    monkeypatch.setattr("promptlog.cli.extras.find_spec", lambda _: None)
     result = run("run", "--", "claude")
     assert (result.exit_code, 'pip install ".[proxy]"' in result.stderr) == (2, True)
+
+
+@posix
+def test_on_windows_ctrl_c_is_left_to_the_console(log):
+    as_on_windows = (
+        "import types, promptlog.cli, promptlog.recording.run.child as child;"
+        "child.sys = types.SimpleNamespace(platform='win32'); promptlog.cli.main()"
+    )
+    command = [sys.executable, "-c", as_on_windows, "run", "--file", log, "--", sys.executable, "-c", COUNT_SIGNALS]
+    process = subprocess.Popen(command, **PIPES, stdin=subprocess.PIPE, start_new_session=True)
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGTERM)
+    process.communicate("\n", 60)
+    assert process.returncode == signal.SIGTERM
