@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,10 @@ import pytest
 from promptlog.demo import DEMO_LOG
 from promptlog.log.settings import Settings, config_file, load_settings
 from tests.make_docs import DOCS, pages
+from tests.support.other_tools import FILES
+from tests.support.plugins import write
+from tests.support.provider import Provider
+from tests.support.terminal import converse
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 EXAMPLES = [
@@ -19,6 +24,13 @@ EXAMPLES = [
         re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
     )
 ]
+TYPED = sorted({line for page in PAGES for line in re.findall(r"^\$ (promptlog .*)", page.read_text("utf-8"), re.M)})
+# What a command waits at, and what the user then types.
+ANSWERS = {
+    " tui": ("Timeline", "q"),
+    " proxy ": ("http://127.0.0.1", "\x03"),
+    "promptlog install openclaw": ("[y/N]", "y\n"),
+}
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
@@ -35,9 +47,30 @@ def test_example(language, code, log, tmp_path):
     (tmp_path / "work").mkdir()
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["bash", "-e", "-o", "pipefail", "-c", code] if language == "sh" else [sys.executable, "-c", code]
-    environment = {**os.environ, "PATH": path, "PROMPTLOG_FILE": str(log)}
-    done = subprocess.run(command, cwd=tmp_path / "work", env=environment, capture_output=True, text=True, input="")
+    with Provider() as provider:
+        environment = {**os.environ, "PATH": path, "PROMPTLOG_FILE": str(log)}
+        environment |= {"ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "fake-key"}
+        done = subprocess.run(command, cwd=tmp_path / "work", env=environment, capture_output=True, text=True, input="")
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("line", TYPED)
+def test_example_in_a_terminal(line, log, tmp_path, home):
+    """The agents are scripts that do nothing. The real ones have tests of their own."""
+    shutil.copyfile(DEMO_LOG, log)
+    for name in ("claude", "codex"):
+        write(tmp_path / "bin" / name, "#!/bin/sh\n").chmod(0o700)
+    files = {".claude-trace/log-1.jsonl": "trace", "trace.ctap.json": "compact", "trace.jsonl": "tap"}
+    for name, kind in files.items():
+        write(tmp_path / "work" / name, "".join(json.dumps(value) + "\n" for value in FILES[kind]))
+    write(tmp_path / "work/app.py", "")
+    write(home / ".openclaw/openclaw.json", "{}")
+    path = os.pathsep.join([str(tmp_path / "bin"), str(Path(sys.executable).parent), os.defpath])
+    environment = {**os.environ, "PATH": path, "PROMPTLOG_FILE": str(log)}
+    cue, answer = next((pair for words, pair in ANSWERS.items() if words in line), ("", ""))
+    code, screen = converse(["/bin/sh", "-c", f"exec {line}"], cue, answer, cwd=tmp_path / "work", env=environment)
+    assert code == 0, screen
 
 
 def test_generated_pages_are_current():

@@ -1,10 +1,12 @@
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import promptlog
 from promptlog.log.settings import backup_of, config_file, default_file
+from promptlog.recording.plugins import doctor
 from promptlog.recording.plugins.folder import Folder
 from tests.support.plugins import project, write  # noqa: F401
 
@@ -101,3 +103,9 @@ def test_clear_refuses_a_file_that_is_no_log(run, home):
     notes = write(home / "notes.txt", "mine")
     assert "is not a log" in run("clear", "--yes", "--log", notes).stderr
     assert notes.exists()
+
+
+def test_on_windows_doctor_does_not_judge_a_file_by_its_mode(run, monkeypatch):
+    write_log().chmod(0o666)
+    monkeypatch.setattr(doctor, "sys", SimpleNamespace(**{**vars(sys), "platform": "win32"}))
+    assert "others can read" not in problems(run)

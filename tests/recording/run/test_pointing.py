@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from promptlog.errors import SettingsError
-from promptlog.recording.run import point
+from promptlog.recording.run import claude_code, gemini_cli, point
 from promptlog.recording.run.launch import Launch
 
 TEAM = "https://team.example/llm"
@@ -119,3 +120,25 @@ def test_gemini_cli_signed_in_with_google(launch):
 def test_a_config_that_cannot_be_read_is_named(launch, agent, file):
     with pytest.raises(SettingsError, match=f"{file} is not valid"):
         launch(agent, {f"~/.{agent}/{file}": "{ = "})
+
+
+@pytest.mark.parametrize(
+    ("platform", "claude", "gemini"),
+    [
+        ("darwin", "/Library/Application Support/ClaudeCode", "/Library/Application Support/GeminiCli"),
+        ("win32", r"C:\Program Files\ClaudeCode", r"C:\ProgramData\gemini-cli"),
+        ("linux", "/etc/claude-code", "/etc/gemini-cli"),
+    ],
+)
+def test_an_administrators_settings_are_read_where_each_system_keeps_them(
+    launch, monkeypatch, platform, claude, gemini
+):
+    files = {
+        Path(claude, "managed-settings.json"): {"env": {"ANTHROPIC_BASE_URL": TEAM}},
+        Path(gemini, "settings.json"): {"security": {"auth": {"selectedType": "oauth-personal"}}},
+    }
+    for module in (claude_code, gemini_cli):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform=platform))
+        monkeypatch.setattr(module, "read_json", lambda path: files.get(path, {}))
+    assert "managed-settings.json fixes ANTHROPIC_BASE_URL" in launch("claude").said
+    assert "CODE_ASSIST_ENDPOINT" in launch("gemini").env

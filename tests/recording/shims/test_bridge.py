@@ -30,8 +30,8 @@ def node(log, monkeypatch):
     monkeypatch.setenv("PROMPTLOG_FILE", str(log))
     folder.fill({"package.json": {"type": "module"}})
 
-    def node(script):
-        (folder.path / "test.js").write_text(PRELUDE + script)
+    def node(script, first=""):
+        (folder.path / "test.js").write_text(first + PRELUDE + script)
         done = subprocess.run([binary, folder.path / "test.js"], capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr
         return [record["requestID"] for record in records_of(log)], done.stderr
@@ -68,3 +68,12 @@ def test_past_the_queues_limit_records_are_dropped_and_counted(node):
 
 def test_an_idle_child_does_not_keep_the_agent_alive(node):
     assert node("") == (["first"], "")
+
+
+@pytest.mark.parametrize(("platform", "detached"), [("linux", True), ("darwin", True), ("win32", False)])
+def test_the_child_has_its_own_process_group_except_on_windows(node, platform, detached):
+    ids, said = node(
+        'console.error(Number(execFileSync("ps", ["-o", "pgid=", "-p", child()])) === child())',
+        first=f'Object.defineProperty(process, "platform", {{ value: "{platform}" }})',
+    )
+    assert (ids, said) == (["first"], f"{detached}\n".lower())
