@@ -50,5 +50,5 @@ def _at(price: Price, usage: Usage, source: Literal["billing", "table"]) -> Cost
     written = (usage.cache_write - for_an_hour) * price.cache_write + for_an_hour * price.cache_write_1h
     fresh, output = usage.uncached * price.input, usage.output * price.output
     cache = usage.cache_read * price.cache_read + written
-    total = (fresh + output + cache) / _MILLION + price.each_request
+    total = round((fresh + output + cache) / _MILLION + price.each_request, 15)
     return Cost(total, source, fresh / _MILLION, output / _MILLION, cache / _MILLION)

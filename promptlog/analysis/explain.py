@@ -149,7 +149,10 @@ class Explanation:
                 continues = any(message.role == "assistant" for message in self.prompt.messages)
             except PromptlogError:
                 return "unreadable" if self.request.http or self.request.assembled else "only its response is logged"
-            first = {"context": "first in the log" if continues else "first request", "title": "asks for a title"}
+            first = {
+                "context": "starts mid-conversation" if continues else "first request",
+                "title": "asks for a title",
+            }
             return "predecessor unreadable" if self.predecessor else first.get(self.request.kind, self.request.kind)
         words = [change.summary for change in self.changes]
         if self.cache_miss:

@@ -298,7 +298,7 @@ def test_explain_passes_no_verdict_on_what_it_cannot_read(run, log):
 def test_a_request_whose_predecessors_were_rotated_away_is_not_called_the_first(log, run):
     log.write_bytes(b"".join(DEMO_LOG.read_bytes().splitlines(keepends=True)[-3:]))
     changed = [row["changed"] for row in json.loads(run("requests", "--changes", "--json", "--log", log).stdout)]
-    assert changed == ["first in the log"]
+    assert changed == ["starts mid-conversation"]
 
 
 @pytest.mark.parametrize(
