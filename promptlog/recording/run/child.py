@@ -30,7 +30,10 @@ def run_child(command: Sequence[str], env: Mapping[str, str]) -> int:
         child = subprocess.Popen(command, env=env, close_fds=False)
         for number in early:
             child.send_signal(number)
-        code = child.wait()
+        while (code := child.poll()) is None:
+            # With a timeout it polls. A blocking wait would miss a signal that lands in the proxy's thread.
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(60)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
