@@ -37,6 +37,8 @@ class Pricer:
             return _at(price, usage, "billing")
         if usage.cost is not None:
             return Cost(usage.cost, "provider")
+        if usage.audio:  # It has its own price, cached or not, and a usage does not say which it was.
+            return None
         import promptlog.analysis.price_table as table
 
         listing = table.listing_of(who.provider, who.model, request.url)

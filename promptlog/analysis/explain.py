@@ -91,7 +91,8 @@ class Explanation:
 
         assembled = self.request.optional("assembled") if self.prompt.view == "sent" else None
         changed = self.diff and any(found.status != "marker" for found in self.diff.within("system"))
-        return problems_in(Subject(self.prompt, assembled, list(self._recent_prompts()) if changed else ()))
+        accepted = self.request.status == 200 and not self.request.error
+        return problems_in(Subject(self.prompt, assembled, list(self._recent_prompts()) if changed else (), accepted))
 
     @cached_property
     def skills(self) -> list[Skill]:
@@ -118,13 +119,13 @@ class Explanation:
                     names.update(call.name for call in reply.calls)
         return names
 
-    @property
+    @cached_property
     def tokens_per_char(self) -> float:
-        return tokens_per_char(self.prompt, self.request.usage)
+        return tokens_per_char(self.prompt, self.request.usage_of_prompt())
 
     @cached_property
     def context(self) -> Context:
-        return context_of(self.prompt, self.request.usage, self.called)
+        return context_of(self.prompt, self.request.usage_of_prompt(), self.called)
 
     @cached_property
     def new_messages(self) -> set[int]:

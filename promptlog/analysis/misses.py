@@ -43,7 +43,7 @@ class Miss:
 
 
 def loss_of(earlier: Request, request: Request, diff: Diff, broken: Break | None, pricer: Pricer) -> Loss:
-    before, now = earlier.usage, request.usage
+    before, now = earlier.usage_of_prompt(), request.usage_of_prompt()
     reported = bool(before and now)
     if before and now:
         tokens = max(0, min(before.input, now.input) - now.cache_read)
@@ -63,7 +63,8 @@ def unexplained_miss(earlier: Request, request: Request, diff: Diff) -> Miss | N
     before, now = earlier.usage, request.usage
     if not before or not now or now.cache_read >= _MISS_BELOW * min(before.input, now.input):
         return None
-    return next(_causes(earlier, request, diff, before))
+    is_comparable = earlier.usage_of_prompt() and request.usage_of_prompt()
+    return next(_causes(earlier, request, diff, before)) if is_comparable else None
 
 
 def _causes(earlier: Request, request: Request, diff: Diff, before: Usage) -> Iterator[Miss]:
@@ -77,7 +78,8 @@ def _causes(earlier: Request, request: Request, diff: Diff, before: Usage) -> It
     idle = (request.time - earlier.time).total_seconds() if request.time and earlier.time else 0.0
     lifetime = _lifetime([*markers, diff.a.params.get("prompt_cache_options")], diff)
     if explicit and not before.cache_read + before.cache_write and not (markers and markers_of(diff.b)):
-        yield Miss("no-marker", "there is no cache marker, and this provider caches nothing without one")
+        lack = "the previous request had no" if markers_of(diff.b) else "there is no"
+        yield Miss("no-marker", f"{lack} cache marker, and this provider caches nothing without one")
     if idle > lifetime:
         yield Miss(
             "expired", f"the cache expired: {idle / 60:.0f} min passed, and it is kept for about {lifetime // 60}"

@@ -29,6 +29,8 @@ class Subject:
     """The same request before lowering, when `prompt` is what was sent."""
     earlier: Sequence[Prompt] = ()
     """The last few requests of the same agent and model, newest first."""
+    accepted: bool = False
+    """Whether the provider is known to have answered it."""
 
 
 def unpaired_tools(subject: Subject) -> Iterator[Problem]:
@@ -127,7 +129,9 @@ def empty_content(subject: Subject) -> Iterator[Problem]:
             # Claude Code sets a turn's effort in a system message with no content.
             rejected = (strict and not prefill and message.role != "system") or prompt.protocol in ("gemini", "chat")
         else:
-            nothing = prompt.protocol == "gemini" and len(blank) == len(message.parts) and not message.text
+            # Some of Gemini's models take it.
+            picky = prompt.protocol == "gemini" and not subject.accepted
+            nothing = picky and len(blank) == len(message.parts) and not message.text
             rejected = nothing or (strict and bool(blank) and not prefill)
         if rejected:
             place = Place("messages", index, blank[0] if blank else 0)

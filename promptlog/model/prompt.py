@@ -13,7 +13,7 @@ PartKind = Literal["text", "reasoning", "call", "result", "media", "other"]
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """One piece of a message. `text` is a call's arguments as JSON, and empty for media."""
+    """One piece of a message. `text` is a call's arguments as JSON, and for media only its caption."""
 
     kind: PartKind
     text: str = ""

@@ -12,6 +12,7 @@ _FIELDS = {
     "cacheWrite": "cache_write",
     "reasoning": "reasoning",
     "cacheWrite1h": "cache_write_1h",
+    "audio": "audio",
 }
 
 
@@ -30,6 +31,8 @@ class Usage:
     """The part of `cache_write` that is kept for an hour, at a higher price."""
     tier: str = ""
     """A level of service with prices of its own, such as `priority`, `flex` or `fast`."""
+    audio: int = 0
+    """The part of `input` that is sound."""
 
     @property
     def uncached(self) -> int:
@@ -42,9 +45,7 @@ class Usage:
     def counts(self) -> dict[str, int]:
         """By their names in the log."""
         counts = {key: getattr(self, name) for key, name in _FIELDS.items()}
-        if not self.cache_write_1h:
-            del counts["cacheWrite1h"]
-        return counts
+        return {key: count for key, count in counts.items() if count or key not in ("cacheWrite1h", "audio")}
 
     def to_json(self) -> dict[str, Json]:
         cost = {} if self.cost is None else {"cost": self.cost}
@@ -78,6 +79,8 @@ class Reply:
     stop: str = ""
     error: str = ""
     usage: Usage | None = None
+    server_tools: bool = False
+    """Whether the provider ran tools of its own, even where no part shows it."""
 
     @property
     def text(self) -> str:

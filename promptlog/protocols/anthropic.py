@@ -12,12 +12,12 @@ from promptlog.protocols.shapes import Object, count, obj, objects, string
 
 def _attachment(item: Object) -> Part:
     source = obj(item.get("source"))
-    if source.get("type") == "text":
-        return Part("text", string(source.get("data")))
-    if source.get("type") == "content":
-        return Part("text", shapes.result(shapes.parts_of(source.get("content"), _part), None).text)
+    if source.get("type") in ("text", "content"):
+        text = shapes.result(shapes.parts_of(source.get("data") or source.get("content"), _part), None).text
+        return shapes.document(Part("text", text), item.get("title"), item.get("context"))
     data = source.get("data") or source.get("url") or shapes.stored(source.get("file_id"))
-    return shapes.media(data, source.get("media_type") or item["type"], item.get("title"))
+    file = shapes.media(data, source.get("media_type") or item["type"], item.get("title"))
+    return shapes.document(file, item.get("context"))
 
 
 def _part(item: Object) -> Part:

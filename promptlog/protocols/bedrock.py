@@ -31,10 +31,12 @@ def _part(item: Object) -> Part | None:
             return Part("text", "".join(part.text for part in shapes.parts_of(inner.get("content"), _part)))
         case "image" | "document" | "video" | "audio":
             source = obj(inner.get("source"))
-            if "text" in source:
-                return Part("text", string(source["text"]))
+            if "text" in source or "content" in source:
+                text = shapes.result(shapes.parts_of(source.get("text") or source.get("content"), _part), None).text
+                return shapes.document(Part("text", text), inner.get("name"), inner.get("context"))
             data = source.get("bytes") or obj(source.get("s3Location")).get("uri")
-            return shapes.media(data, f"{kind}/{string(inner.get('format'))}", inner.get("name"))
+            file = shapes.media(data, f"{kind}/{string(inner.get('format'))}", inner.get("name"))
+            return shapes.document(file, inner.get("context"))
     return shapes.other(item)
 
 
@@ -93,7 +95,7 @@ def _reply(events: list[Object]) -> Reply:
         failure = next((obj(value) for key, value in event.items() if key.endswith("Exception")), event)
         error = string(failure.get("message") or failure.get("Message")) or error
     for pieces in filter(None, blocks.values()):
-        first = pieces[0]
+        first = next((piece for piece in pieces if piece.kind != "other"), pieces[0])  # A citation may come first.
         parts.append(
             Part(first.kind, "".join(p.text for p in pieces if p.kind == first.kind), first.name, first.call_id)
         )

@@ -95,6 +95,7 @@ def _usage(usage: Object, tier: Json) -> Usage:
         count(obj(usage.get("completion_tokens_details")).get("reasoning_tokens")) or unlisted,
         shapes.cost_in(usage),
         tier=tier_of(tier),
+        audio=count(details.get("audio_tokens")),
     )
 
 

@@ -80,19 +80,20 @@ def _prompt(body: Object, url: str, history: Sequence[Message]) -> Prompt:
 
 
 def _usage(usage: Object) -> Usage:
-    thoughts = count(usage.get("thoughtsTokenCount"))
+    thoughts, shares = count(usage.get("thoughtsTokenCount")), objects(usage.get("promptTokensDetails"))
     return Usage(
         count(usage.get("promptTokenCount")) + count(usage.get("toolUsePromptTokenCount")),
         count(usage.get("candidatesTokenCount")) + thoughts,
         count(usage.get("cachedContentTokenCount")),
         reasoning=thoughts,
         tier=tier_of(usage.get("serviceTier")) or tier_of(usage.get("trafficType")),
+        audio=sum(count(share.get("tokenCount")) for share in shares if share.get("modality") == "AUDIO"),
     )
 
 
 def _reply(events: list[Object]) -> Reply:
     parts: list[Part] = []
-    stop, usage = "", None
+    stop, usage = "", {}
     for event in events:
         for candidate in objects(event.get("candidates"))[:1]:
             if not candidate.get("index"):
@@ -100,8 +101,9 @@ def _reply(events: list[Object]) -> Reply:
                 stop = string(candidate.get("finishReason")) or stop
         stop = string(obj(event.get("promptFeedback")).get("blockReason")) or stop
         if any(key.endswith("TokenCount") for key in obj(event.get("usageMetadata"))):
-            usage = _usage(event["usageMetadata"])
-    return Reply(shapes.joined(parts), stop, shapes.first_error(events), usage)
+            usage = event["usageMetadata"]
+    ran_tools = bool(usage.get("toolUsePromptTokenCount"))
+    return Reply(shapes.joined(parts), stop, shapes.first_error(events), _usage(usage) if usage else None, ran_tools)
 
 
 def _fits(body: Object) -> bool:

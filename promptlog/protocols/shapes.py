@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from promptlog.log.codec import encode
@@ -107,6 +107,11 @@ def media(source: Json, media_type: Json = None, name: Json = None) -> Part:
     if data.startswith("data:") and (comma := data.find(",", 0, 200)) > 0:
         media_type, data = data[5:comma].removesuffix(";base64"), data[comma + 1 :]
     return Part("media", name=string(name), media_type=media_type, data=data)
+
+
+def document(content: Part, *labels: Json) -> Part:
+    """An attachment, with the title and the context that the model reads beside it."""
+    return replace(content, text="\n".join(filter(None, [*map(string, labels), content.text])))
 
 
 def stored(file_id: Json) -> str:

@@ -1,6 +1,7 @@
 """A request: up to three records, read from disk only when asked for."""
 
 from base64 import b32encode
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from hashlib import blake2s
@@ -118,6 +119,13 @@ class Request:
     def usage(self) -> Usage | None:
         return self.outcome.usage or self._summarise().usage
 
+    def usage_of_prompt(self) -> Usage | None:
+        """None also if the provider ran tools of its own: it counts what they read as input."""
+        with suppress(Unreadable):
+            if (reply := self.reply) and reply.server_tools:
+                return None
+        return self.usage
+
     @property
     def error(self) -> str:
         """Why it failed, also when the failure came inside a 200 stream; "" if it is not known to have."""
@@ -194,7 +202,8 @@ class Request:
 
     def _reply_in(self, body: str) -> Reply:
         reply, outcome = protocols.parse_reply(body, protocols.protocol_of_url(self.url)), self.outcome
-        return Reply(reply.parts, reply.stop, outcome.error or reply.error, outcome.usage or reply.usage)
+        ran_tools = reply.server_tools or any(part.server for part in reply.parts)
+        return Reply(reply.parts, reply.stop, outcome.error or reply.error, outcome.usage or reply.usage, ran_tools)
 
     def _summarise(self) -> Reply:
         if self._summary is None and self.response:

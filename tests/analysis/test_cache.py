@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from promptlog import Usage
 from promptlog.log.settings import Price
+from promptlog.protocols.shapes import without
 from tests.support.corpus import corpus
 from tests.support.reading import explanations
 from tests.support.traffic import PROTOCOLS, Agent, dump, instructions, tool
@@ -170,3 +173,26 @@ def test_what_the_provider_puts_ahead_of_the_break_is_kept(log, protocol, kept):
     agent.system = ["b" * 10_000]
     agent.send()
     assert explanations(log)[1].cache_break.kept == pytest.approx(kept, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "reply"),
+    [
+        ("anthropic", {"content": [{"type": "server_tool_use", "name": "web_search", "id": "s"}]}),
+        ("responses", {"output": [{"type": "web_search_call", "id": "s"}]}),
+        ("gemini", {"usageMetadata": {"promptTokenCount": 9, "toolUsePromptTokenCount": 19_991}}),
+    ],
+)
+def test_what_a_providers_own_tools_read_is_neither_the_prompt_nor_a_miss(log, protocol, reply):
+    agent = Agent(log, protocol).user("Search.").send(usage=Usage(20_000), reply=json.dumps(reply))
+    agent.add("assistant", "Found.").user("More.").send(usage=Usage(20_000), reply=json.dumps(reply))
+    explanation = explanations(log)[1]
+    assert (explanation.cache_miss, explanation.loss, explanation.context.reported) == (None, None, False)
+    assert explanation.context.tokens < 1000
+
+
+def test_a_marker_that_only_the_predecessor_lacked_is_blamed_on_it(log):
+    agent = Agent(log).user("Hi")
+    plain = json.loads(json.dumps(agent.body()), object_hook=lambda item: without(item, "cache_control"))
+    agent.send(body=json.dumps(plain), usage=Usage(9000)).send(usage=Usage(9000, cache_write=9000))
+    assert explanations(log)[1].cache_miss.likely_cause.startswith("the previous request had no cache marker")

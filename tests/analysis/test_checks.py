@@ -207,3 +207,22 @@ def test_a_cached_context_may_hold_tools(log):
     timeline = timeline_of(log)
     with pytest.raises(CannotTell, match="server"):
         check(timeline, timeline.last(), [("tool", "read")])
+
+
+LABELS = {"name": "Policy", "title": "Policy", "context": "Section 3"}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "document"),
+    [
+        ("anthropic", {"type": "document", **LABELS, "source": {"type": "text", "data": "Take 20 days."}}),
+        ("anthropic", {"type": "document", **LABELS, "source": {"type": "content", "content": "Take 20 days."}}),
+        ("bedrock", {"document": {**LABELS, "source": {"text": "Take 20 days."}}}),
+        ("bedrock", {"document": {**LABELS, "source": {"content": [{"text": "Take 20 days."}]}}}),
+    ],
+)
+def test_a_documents_text_title_and_context_reached_the_model(log, protocol, document):
+    Agent(log, protocol).send(records=["http"], body=dump({"messages": [{"role": "user", "content": [document]}]}))
+    timeline = timeline_of(log)
+    verdicts = check(timeline, timeline.last(), [("text", text) for text in ("Take 20 days.", "Policy", "Section 3")])
+    assert [verdict.presence.state for verdict in verdicts] == ["present"] * 3

@@ -62,6 +62,11 @@ def test_empty_content_is_a_problem_where_the_provider_rejects_it(log, protocol,
     assert found(log) == [("empty-content", "messages", 1)] * rejected
 
 
+def test_an_empty_text_that_gemini_answered_is_no_problem(log):
+    Agent(log, "gemini").user("").send(status=200)
+    assert found(log) == []
+
+
 def test_a_system_prompt_that_alternates(agent, log):
     for variant in "ABAB":
         agent.system = [f"Agent.\nMode {variant}"]

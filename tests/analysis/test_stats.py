@@ -68,6 +68,11 @@ def test_an_hours_cache_costs_more(log):
     assert Pricer({}).cost(timeline_of(log).last()).total == pytest.approx(0.006)
 
 
+def test_sound_is_not_priced_as_text(log):
+    Agent(log, "chat").user("Hi").send(usage=Usage(100, audio=90))
+    assert Pricer({}).cost(timeline_of(log).last()) is None
+
+
 def test_counting_tokens_is_free(log):
     Agent(log).user("Hi").send(usage=MILLION)
     logger, about = Logger(log), {"session_id": "ses_main", "request_id": "count"}

@@ -151,6 +151,11 @@ def test_words_about_errors_are_no_sign_of_one():
             },
             Usage(5, cost=21),
         ),
+        ({"usage": {"prompt_tokens": 5, "prompt_tokens_details": {"audio_tokens": 3}}}, Usage(5, audio=3)),
+        (
+            {"usageMetadata": {"promptTokenCount": 5, "promptTokensDetails": [{"modality": "AUDIO", "tokenCount": 3}]}},
+            Usage(5, audio=3),
+        ),
         ({"usage": {"prompt_tokens": 5, "cost": 1, "cost_details": {"upstream_inference_cost": 1}}}, Usage(5, cost=1)),
     ],
 )
@@ -190,3 +195,10 @@ def test_real_replies():
             assert found[key] == row["expect"][key], row["source"]
         assert bool(reply.error) == (row["status"] >= 400 or "stream_error" in row["tags"]), row["source"]
         assert may_have_failed(row["response_body"]) or not reply.error, row["source"]
+
+
+def test_a_cited_text_is_kept_when_its_citation_comes_first():
+    body = frames(
+        piece(0, text="It is "), piece(1, citation={"title": "a"}), piece(1, text="20 "), piece(1, text="days.")
+    )
+    assert parse_reply(body, protocol_of_url(URLS["bedrock"])).text == "It is 20 days."

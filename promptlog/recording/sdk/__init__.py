@@ -67,7 +67,7 @@ class capture:
         recorder = scopes.leave(self)
         if self._logger.settings.enabled:
             _PATCHES.release()
-            unseen.report_grpc()
+            unseen.report_native()
             # A stream that nobody has begun to read was made to be handed on, and is recorded when it ends.
             recorder.finish("abandoned: the stream was still open when capture() ended", unread_too=False)
 

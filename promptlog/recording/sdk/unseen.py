@@ -12,6 +12,10 @@ from promptlog.recording.sdk.patches import Hook, Method
 _INSTEAD = "which capture() cannot see; use `promptlog run` instead"
 _MODEL_SOCKET = re.compile(r"/(?:responses|realtime|live|interactions)\b|Bidi")
 _GRPC_CLIENTS = ("google.generativeai", "google.ai.generativelanguage", "vertexai.generative_models", "xai_sdk")
+_NATIVE_SENDERS = {
+    **{name: f"{name} made over gRPC" for name in _GRPC_CLIENTS},
+    "litellm.rust_bridge.host.http_transport": "LiteLLM made from Rust, as for its Messages API",
+}
 
 
 def _put_request(original: Method) -> Method:
@@ -36,11 +40,11 @@ def _connect(original: Method) -> Method:
     return __init__
 
 
-def report_grpc() -> None:
-    """gRPC sends from C, so all that can be seen is that a client of it was loaded."""
-    for name in _GRPC_CLIENTS:
+def report_native() -> None:
+    """Of code that sends from C or Rust, all that can be seen is that it was loaded."""
+    for name, calls in _NATIVE_SENDERS.items():
         if name in sys.modules:
-            BACKLOG.notices.say(f"not recorded: any call that {name} made over gRPC")
+            BACKLOG.notices.say(f"not recorded: any call that {calls}")
 
 
 HOOKS = (

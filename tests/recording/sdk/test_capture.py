@@ -8,6 +8,7 @@ import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import httpx
 import httpx2
@@ -199,3 +200,12 @@ def test_a_full_queue_drops_and_says_how_many(capsys):
     assert (taken, done) == ([True, True, False, False, False], [0, 1])
     assert "dropped 3 record(s): at most 2 MiB" in capsys.readouterr().err
     assert backlog.put(lambda: None, 2**20)
+
+
+@pytest.mark.parametrize(
+    ("module", "said"), [("xai_sdk", "xai_sdk made over gRPC"), ("litellm.rust_bridge.host.http_transport", "LiteLLM")]
+)
+def test_a_client_that_sends_from_native_code_is_reported(log, monkeypatch, capsys, module, said):
+    with promptlog.capture(log):
+        monkeypatch.setitem(sys.modules, module, ModuleType(module))
+    assert f"not recorded: any call that {said}" in capsys.readouterr().err
