@@ -1,13 +1,14 @@
 """What changed between a request and its predecessor, in a few words each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from promptlog.analysis.agents.dialect import Section
+from promptlog.analysis.agents.dialect import Listed, Section
 from promptlog.analysis.diff import Diff, Difference, SectionName
 from promptlog.analysis.instructions import files_in_force
 from promptlog.analysis.skills import listed_skills, may_load, skills_of
 from promptlog.analysis.statements import is_compacted, sections_of, statements_in
+from promptlog.analysis.tools import catalogued, comparable
 from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
 from promptlog.model.sequences import common_start
@@ -26,7 +27,7 @@ class Change:
 def changes_in(diff: Diff) -> list[Change]:
     """The most telling first. A moved cache marker is left out: it moves on every request."""
     real = Diff(diff.a, diff.b, tuple(d for d in diff.differences if not _is_routine(d)))
-    whole = (_params, _tools, _skills, _loads, _system, _files, _messages)
+    whole = (_params, _tools, _lists, _loads, _system, _files, _messages)
     describers = (_params, _delta) if diff.a.is_delta or diff.b.is_delta else whole
     return [change for describe in describers for change in describe(real)]
 
@@ -64,7 +65,7 @@ def _tools(diff: Diff) -> Iterator[Change]:
 
 
 def _agent_spoke(diff: Diff) -> bool:
-    """Whether anything differs that could list a skill. Most requests only add tool traffic."""
+    """Whether anything differs that could list a skill or a tool. Most requests only add tool traffic."""
     return any(
         d.section in ("system", "tools") or (d.section == "messages" and _holds_statement(d, diff))
         for d in diff.differences
@@ -76,11 +77,19 @@ def _holds_statement(difference: Difference, diff: Diff) -> bool:
     return any(at is not None and any(statements_in(prompt.messages[at], at, prompt)) for at, prompt in sides)
 
 
-def _skills(diff: Diff) -> Iterator[Change]:
+def _lists(diff: Diff) -> Iterator[Change]:
     if not _agent_spoke(diff):
         return
     before, after = listed_skills(diff.a), listed_skills(diff.b)
     had, has = ({key: skill.listed for key, skill in side.items() if skill.offered} for side in (before, after))
+    yield from _listed("skill", had, has, {key: skill.place for key, skill in after.items()})
+    earlier, later = catalogued(diff.a), catalogued(diff.b)
+    yield from _listed("tool", *comparable(earlier, later), {key: tool.place for key, tool in later.items()})
+
+
+def _listed(
+    noun: str, had: Mapping[str, Listed | None], has: Mapping[str, Listed | None], places: Mapping[str, Place | None]
+) -> Iterator[Change]:
     groups = {
         "−{}": [key for key in had if key not in has],
         "+{}": [key for key in has if key not in had],
@@ -88,8 +97,8 @@ def _skills(diff: Diff) -> Iterator[Change]:
     }
     for wording, ids in groups.items():
         if ids:
-            place = after[ids[0]].place if ids[0] in after else None
-            summary = ("skill " if len(ids) <= 2 else "") + wording.format(_some(ids, "skills"))
+            place = places.get(ids[0])
+            summary = (f"{noun} " if len(ids) <= 2 else "") + wording.format(_some(ids, f"{noun}s"))
             yield Change("system" if place is None or place.section == "system" else "messages", summary, place)
 
 

@@ -8,8 +8,9 @@ from json import detect_encoding
 from pathlib import Path
 
 from promptlog.analysis.instructions import Texts, texts_of
-from promptlog.analysis.presence import Presence, State, file_presence, text_presence, tool_presence
+from promptlog.analysis.presence import Presence, State, file_presence, text_presence
 from promptlog.analysis.skill_history import SkillStory, stories
+from promptlog.analysis.tools import tool_presence
 from promptlog.errors import CannotTell, PromptlogError
 from promptlog.log.codec import MAX_BYTES
 from promptlog.model import View

@@ -11,7 +11,7 @@ from promptlog.log.codec import encode
 from promptlog.model import Part, Place, Prompt, Tool, Usage
 
 CHARS_PER_TOKEN = 4
-ShareKind = Literal["agent", "file", "skills", "context", "tools", "messages", "media", "server"]
+ShareKind = Literal["agent", "file", "skills", "catalog", "context", "tools", "messages", "media", "server"]
 
 _VERBS = {"get", "set", "list", "read", "write", "create", "update", "delete", "search", "run", "find", "tool", "web"}
 _ROLES = {"user": "User messages", "assistant": "Assistant messages"}
@@ -132,14 +132,10 @@ def _messages(prompt: Prompt) -> Iterator[Share]:
         for part in message.parts:
             if part.kind != "result":
                 totals[_PART_KINDS.get(part.kind) or _ROLES.get(message.role, "Other messages")] += len(part.text)
-        # Some agents put their skills and instruction files among the messages.
+        # Some agents put their skills, instruction files and more among the messages.
         for statement in statements_in(message, index, prompt) if message.text else ():
             for section in statement.sections:
-                if (
-                    section.kind in ("skills", "file")
-                    and section.name
-                    and message.parts[statement.place.part].kind == "text"
-                ):
+                if section.kind != "agent" and section.name and message.parts[statement.place.part].kind == "text":
                     totals[_ROLES.get(message.role, "Other messages")] -= section.end - section.start
                     yield Share(section.kind, section.name, section.end - section.start, place=statement.place)
     yield from (Share("messages", name, chars) for name, chars in totals.items() if chars > 0)

@@ -1,4 +1,4 @@
-"""Did a file, a text or a tool reach the model? A file is judged by its content, never by its name."""
+"""Did a file or a text reach the model? A file is judged by its content, never by its name."""
 
 import html
 import re
@@ -9,7 +9,7 @@ from typing import Literal
 
 from promptlog.analysis.align import gaps
 from promptlog.analysis.instructions import Passage, Texts
-from promptlog.model import Place, Prompt
+from promptlog.model import Place
 
 State = Literal["present", "partial", "absent"]
 
@@ -27,15 +27,6 @@ class Presence:
     place: Place | None = None
     missing_from_line: int | None = None
     detail: str = ""
-
-
-def tool_presence(prompt: Prompt, name: str) -> Presence:
-    for index, tool in enumerate(prompt.tools):
-        if tool.name == name:
-            deferred = "deferred: the model sees it only after a tool search" if tool.deferred else ""
-            return Presence("present", Place("tools", index), detail=deferred)
-    similar = [tool.name for tool in prompt.tools if tool.name.lower().endswith(name.lower())]
-    return Presence("absent", detail=f"did you mean {', '.join(similar[:3])}?" if similar else "")
 
 
 def text_presence(texts: Texts, text: str) -> Presence:

@@ -23,6 +23,7 @@ _SHARE_TONES: dict[str, Tone] = {
     "agent": "accent",
     "skills": "assistant",
     "file": "user",
+    "catalog": "tool",
     "tools": "tool",
     "messages": "good",
 }

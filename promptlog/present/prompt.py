@@ -16,7 +16,13 @@ from promptlog.protocols import RAW
 
 _HOME = re.compile(r"^(?:/home/|/Users/|[A-Z]:\\Users\\)[^/\\]+(?=[/\\])")
 _ROLE_TONES: dict[str, Tone] = {"user": "user", "assistant": "assistant", "tool": "tool"}
-_SECTION_TONES: dict[str, Tone] = {"agent": "strong", "skills": "assistant", "file": "user", "context": "system"}
+_SECTION_TONES: dict[str, Tone] = {
+    "agent": "strong",
+    "skills": "assistant",
+    "catalog": "tool",
+    "file": "user",
+    "context": "system",
+}
 _RAW = "This body is of no known protocol, so it has no parts to show. Its raw text is all there."
 _PREVIEW = 200
 
@@ -67,16 +73,18 @@ def system_folds(prompt: Prompt, rate: float) -> list[Fold]:
 def _section_title(section: Section, occurrence: int = 1) -> str:
     if section.kind == "skills":
         return f"Skills ({len(section.skills)})" if section.action != "remove" else "Skills withdrawn"
+    if section.kind == "catalog":
+        return section.name + (": tools withdrawn" if section.action == "remove" else "")
     name = tilde(section.name) or "All instruction files"
     ending = {"patch": " edited", "remove": " withdrawn", "clear": " withdrawn"}.get(section.action, "")
     return name + ending + (f", part {occurrence}" if occurrence > 1 else "")
 
 
 def _among_messages(prompt: Prompt, rate: float) -> Iterator[Fold]:
-    """Skills and instruction files that an agent sends later are as much a part of its instructions."""
+    """Skills, tools and instruction files that an agent sends later are as much a part of its instructions."""
     for statement in statements(prompt):
         for section in statement.sections if statement.place.section == "messages" else ():
-            if section.kind in ("skills", "file"):
+            if section.kind in ("skills", "catalog", "file"):
                 text = statement.text_of(section)
                 title: tuple[Span, ...] = (
                     (_section_title(section), _SECTION_TONES[section.kind]),

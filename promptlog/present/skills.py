@@ -118,11 +118,8 @@ def _details(verdict: Verdict) -> list[tuple[str, Place | None]]:
     presence = verdict.presence
     if verdict.story:
         return evidence(verdict.story)
-    where = (
-        f"in {_where(presence.place) if verdict.kind != 'tool' else 'the tool list'}"
-        if presence.state != "absent"
-        else ""
-    )
+    listed = verdict.kind == "tool" and presence.place and presence.place.section == "tools"
+    where = "" if presence.state == "absent" else f"in {'the tool list' if listed else _where(presence.place)}"
     text = ", ".join(filter(None, [where, presence.detail]))
     return [(text, presence.place)] if text else []
 

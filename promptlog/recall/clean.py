@@ -32,7 +32,7 @@ class Cleaner:
         return line if len(line) <= limit else line[: limit - 1] + "…"
 
     def heading(self, entry_id: str, role: str, at: str) -> str:
-        return f"--- {self.line(role, 40)} {self.line(entry_id, 80)} @ {at or 'unknown time'}"
+        return f"--- {self.line(role, 40)} {self.line(entry_id, 80)} @ {at}"
 
     def parts(self, entry: Entry, tool_calls: bool) -> Iterator[str]:
         for part in entry.parts:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from promptlog.present.units import plural
 from promptlog.recall import activity
 from promptlog.recall.call import Call
-from promptlog.recall.past import Change, PastSession
+from promptlog.recall.past import Change, Entry, PastSession
 
 _MOST_ITEMS = 100
 
@@ -25,6 +25,7 @@ def list_sessions(call: Call) -> str:
 def describe_session(call: Call) -> str:
     session, wanted = call.shelf.find(call.arguments["sessionId"]), call.arguments
     entries = list(session.entries())[::-1]
+    standing = [entry for entry in entries if not entry.undone]
     about = session.facts()
     parent = call.shelf.sessions.get(session.parent_id)
     facts = {
@@ -43,12 +44,13 @@ def describe_session(call: Call) -> str:
         children.sort(key=lambda child: child.created)
         lines += _section("Children", [call.name(child) for child in children[:_MOST_ITEMS]], len(children))
     if wanted["includeTodos"]:
-        todos = activity.todos(entries)
+        todos = activity.todos(standing)
         items = [f"[{call.clean.line(status, 20)}] {call.clean.line(text)}" for status, text in todos[:_MOST_ITEMS]]
         lines += _section("Todos", items, len(todos))
     if wanted["includeDiff"]:
-        changes = activity.changed_files(entries, about["Directory"])
-        lines += _section("Changed files", [_change(call, change) for change in changes[:_MOST_ITEMS]], len(changes))
+        lines += _changes(call, "Changed files", standing, about["Directory"])
+        if undone := [entry for entry in entries if entry.undone]:
+            lines += _changes(call, "Changed in turns that were undone", undone, about["Directory"])
     return "\n".join(lines)
 
 
@@ -60,6 +62,11 @@ def _row(call: Call, session: PastSession) -> str:
 def _section(title: str, items: Sequence[str], total: int) -> list[str]:
     more = [f"[truncated: {total - len(items):,} more]"] if total > len(items) else []
     return [f"{title}: {total or 'none'}", *(f"- {item}" for item in items), *more]
+
+
+def _changes(call: Call, title: str, entries: Sequence[Entry], directory: str) -> list[str]:
+    changes = activity.changed_files(entries, directory)
+    return _section(title, [_change(call, change) for change in changes[:_MOST_ITEMS]], len(changes))
 
 
 def _change(call: Call, change: Change) -> str:

@@ -27,6 +27,12 @@ class Entry:
     metadata: str = ""
     changes: tuple[Change, ...] = ()
     """Those that the agent itself recorded with the message."""
+    undone: bool = False
+    """Whether the user took it back."""
+
+    @property
+    def heading(self) -> tuple[str, str, str]:
+        return self.id, self.role, (self.at or "unknown time") + " (undone)" * self.undone
 
 
 class PastSession(Protocol):

@@ -43,7 +43,7 @@ def _entries(call: Call, session: PastSession) -> Iterator[Entry]:
 
 
 def _block(call: Call, entry: Entry) -> str:
-    lines = [call.clean.heading(entry.id, entry.role, entry.at)]
+    lines = [call.clean.heading(*entry.heading)]
     if call.arguments["includeMetadata"] and entry.metadata:
         lines.append(f"[metadata] {call.clean.line(entry.metadata, 400)}")
     parts = call.clean.parts(entry, call.arguments["includeToolCalls"])

@@ -8,13 +8,17 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from promptlog.analysis.agents import SUMMARY_OPENINGS
+from promptlog.analysis.agents.opencode import prompt_id
 from promptlog.analysis.align import gaps
+from promptlog.analysis.statements import is_compacted
+from promptlog.analysis.words import own_words
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
 from promptlog.model import Message, Part, Prompt
+from promptlog.model.sequences import common_start
 from promptlog.protocols.shapes import obj, string
 from promptlog.recall.past import Entry, labelled, token_counts
 from promptlog.sources.request import Request
@@ -30,6 +34,7 @@ class _Piece:
     index: int
     message: Message
     part: Part
+    number: int
 
 
 @dataclass
@@ -49,6 +54,7 @@ class Replay:
         self._threads: dict[Message | None, _Thread] = {}
         self._latest = _Thread()
         self._call_ids: dict[Hashable, str] = {}
+        self._kind = ""
 
     def add(self, request: Request) -> None:
         try:
@@ -60,11 +66,21 @@ class Replay:
         if request.kind == "compaction" and prompt.view == "sent" and messages[-1:] and messages[-1].text:
             messages = _without_instruction(messages)
         thread = self._thread(messages, prompt)
+        if "compaction" not in (self._kind, request.kind) and (first := _first_undone(thread.messages, prompt)):
+            self._undo(first)
+        self._kind = request.kind
         for index, group in groupby(_advance(thread, messages), lambda piece: piece.index):
             pieces = list(group)
             self._note_calls(pieces)
-            parts = tuple(self._linked(piece, messages) for piece in pieces)
-            self.entries.append(_entry(request, index, pieces[0].message, parts))
+            own: list[Part] = []
+            added: list[Part] = []
+            for piece in pieces:
+                (added if _is_added(piece, prompt) else own).append(self._linked(piece, messages))
+            if added:
+                entry = _entry(request, index, messages[index], tuple(added))
+                self.entries.append(replace(entry, id=entry.id + ".added" * bool(own), role="system"))
+            if own:
+                self.entries.append(_entry(request, index, messages[index], tuple(own)))
         if request.kind == "context":
             self._add_reply(request, thread)
 
@@ -80,6 +96,10 @@ class Replay:
         if len(self._threads) > _THREADS:
             del self._threads[next(iter(self._threads))]
         return self._latest
+
+    def _undo(self, first: str) -> None:
+        start = next((at for at, entry in enumerate(self.entries) if entry.id == first), len(self.entries))
+        self.entries[start:] = [replace(entry, undone=True) for entry in self.entries[start:]]
 
     def _note_calls(self, pieces: Sequence[_Piece]) -> None:
         self._call_ids.update((piece.key, piece.part.call_id) for piece in pieces if piece.part.kind == "call")
@@ -106,6 +126,24 @@ class Replay:
                 thread.reply = keys
                 entry = Entry(f"{request.ref}.reply", "assistant", request.at, message.parts, _about(request))
                 self.entries.append(entry)
+
+
+def _first_undone(before: tuple[Message, ...], prompt: Prompt) -> str:
+    """The id of the first of the latest prompts, if they have all left OpenCode's history and no summary came."""
+    shared = common_start(before, prompt.messages)
+    latest = list(filter(None, map(prompt_id, before[shared:])))
+    if not latest or (not shared and is_compacted(prompt)):
+        return ""
+    standing = set(map(_own_id, prompt.messages[shared:]))
+    return next(reversed(list(takewhile(lambda name: name not in standing, reversed(latest)))), "")
+
+
+def _is_added(piece: _Piece, prompt: Prompt) -> bool:
+    """Whether the agent wrote it in the user's role."""
+    message, part = piece.message, piece.part
+    if message.role != "user" or part.kind != "text" or part.text.startswith(SUMMARY_OPENINGS):
+        return False
+    return not own_words(prompt, piece.index, piece.number)
 
 
 def _advance(thread: _Thread, messages: tuple[Message, ...]) -> list[_Piece]:
@@ -138,9 +176,9 @@ def _pieces(messages: Sequence[Message], start: int) -> Iterator[_Piece]:
             said = Part("text", message.text)
             thought = Part("reasoning", "".join(part.text for part in parts if part.kind == "reasoning"))
             parts = (thought, said, *(part for part in parts if part.kind in ("call", "result", "media")))
-        for part in parts:
+        for number, part in enumerate(parts):
             if part.kind not in ("text", "reasoning") or part.text.strip():
-                yield _Piece(_key(message, part), index, message, part)
+                yield _Piece(_key(message, part), index, message, part, number)
 
 
 def _key(message: Message, part: Part) -> Hashable:

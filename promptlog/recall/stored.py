@@ -47,7 +47,6 @@ class StoredSession:
         reply = next((row.data for row in self.database.messages(self.id) if row.type == "assistant"), {})
         tokens = {name: details.get(f"tokens_{name}") for name in ("input", "output", "reasoning")}
         cache = {name: details.get(f"tokens_cache_{name}") for name in ("read", "write")}
-        undone = obj(codec.decode_or_none(string(details.get("revert")) or "{}")).get("messageID")
         return {
             "Source": "OpenCode's history",
             "Directory": self.row.directory,
@@ -55,7 +54,7 @@ class StoredSession:
             "Model": _model(codec.decode_or_none(self.row.model) or reply.get("model")),
             "Tokens": _tokens({**tokens, "cache": cache}),
             "Cost": _cost(details),
-            "Undone from message": string(undone),
+            "Undone from message": _undone_from(details),
         }
 
     def status(self) -> str:
@@ -66,10 +65,19 @@ class StoredSession:
         return None if self.row.state == "busy" else (self.row, self.database.revision(self.id))
 
     def entries(self) -> Iterator[Entry]:
+        undone_from = _undone_from(self.database.details(self.id))
         for row in self.database.messages(self.id):
             if messages := [assembled.PROTOCOL.message(message) for message in assemble(row)]:
                 parts = tuple(part for message in messages for part in message.parts)
-                yield Entry(row.id, messages[0].role, row.at, parts, _metadata(row.data), _changes(row))
+                yield Entry(
+                    row.id, messages[0].role, row.at, parts, _metadata(row.data), _changes(row), bool(undone_from)
+                )
+            undone_from = "" if row.id == undone_from else undone_from
+
+
+def _undone_from(details: Object) -> str:
+    """Messages from this one on stay in the history until the user's next prompt."""
+    return string(obj(codec.decode_or_none(string(details.get("revert")) or "{}")).get("messageID"))
 
 
 def _model(model: Json) -> str:

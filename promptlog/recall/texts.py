@@ -44,7 +44,7 @@ class Texts:
             texts: list[Text] = marshal.loads(zstandard.decompress(kept.packed))
         else:
             entries = ((entry, "\n".join(self._clean.parts(entry, tool_calls))) for entry in session.entries())
-            texts = list(islice(((entry.id, entry.role, entry.at, text) for entry, text in entries if text), count))
+            texts = list(islice(((*entry.heading, text) for entry, text in entries if text), count))
             # The copy drops the room that the compressor set aside for its worst case.
             kept = _Kept(revision, count, bytes(memoryview(zstandard.compress(marshal.dumps(texts), 1))))
         if revision is not None and self._make_room(len(kept.packed)):

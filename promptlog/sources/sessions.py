@@ -22,6 +22,7 @@ _TAGGED = re.compile(r"\s*<([\w-]++)[^>]*+>.*?</\1>", re.DOTALL)
 _DIRECTORY = attrgetter("first.who.directory")
 _TITLE_CHARS = 100
 _CANDIDATE_PARENTS = 40
+_NOTICE_CHARS = 200
 
 
 class Session:
@@ -89,15 +90,16 @@ class Session:
 
 
 def find_parent(child: Session, timeline: Sequence[Request], position: dict[Request, int]) -> str:
-    """The session that was handed this subagent's result."""
-    mark = f'<subagent sessionID="{child.id}"'
+    """The session that was handed this subagent's result, or told that it failed or went to the background."""
+    result, notice = f'<subagent sessionID="{child.id}"', f" (sessionID: {child.id})"
     for edge in (child.requests[-1], child.requests[0]):
         later = (timeline[index] for index in range(position[edge] + 1, len(timeline)))
         for request in islice(_first_of_each_session(later, child.id), _CANDIDATE_PARENTS):
             with suppress(PromptlogError):
                 record = request.assembled or request.first
                 if codec.to_bytes(child.id) in record.store.read(record) and any(
-                    part.text.startswith(mark) for _, _, part in request.understood().parts()
+                    part.text.startswith(result) or (part.kind == "result" and notice in part.text[:_NOTICE_CHARS])
+                    for _, _, part in request.understood().parts()
                 ):
                     return request.session_id
     return ""

@@ -226,3 +226,12 @@ def test_a_documents_text_title_and_context_reached_the_model(log, protocol, doc
     timeline = timeline_of(log)
     verdicts = check(timeline, timeline.last(), [("text", text) for text in ("Take 20 days.", "Policy", "Section 3")])
     assert [verdict.presence.state for verdict in verdicts] == ["present"] * 3
+
+
+@pytest.mark.parametrize("before", ["", "Today's date is now: Sat\n\n"])
+def test_a_clients_context_after_a_file_is_no_part_of_it(log, judge, tmp_path, before):
+    rules = RULES + '\n<context key="quoted">\nx\n</context>\n'
+    entries = '<context key="a">\nOne\n\nTwo\n</context>\n\nThe context under "b" no longer applies. Disregard it.'
+    update = f"The instructions changed:\nInstructions from: {tmp_path / 'file.md'}\n{rules}\n\n{before}{entries}"
+    Agent(log).user("Hi").update(update).user("Go").send()
+    assert [judge(rules), judge(RULES)] == [("present", None), ("partial", None)]

@@ -14,6 +14,8 @@ TEXTS = {
     "an endless tag": "<" + "x" * 10 * MANY,
     "line ends": "\n" * 10 * MANY + "x",
     "an unclosed note": "[" + "cleared " * 2 * MANY,
+    "catalogs": "# Code Mode\n\n" * MANY,
+    "entries of context": '\n\n<context key="k">\n</context>' * MANY,
     "Gemini's headings": "--- Context from: " * MANY,
     "Codex's entries": "<skills_instructions>\n### Available skills\n- x: " + " (file: " * 2 * MANY + "\n",
     "OpenClaw's headings": "running inside OpenClaw\n" + "## Skills " * 2 * MANY,

@@ -224,3 +224,26 @@ def test_real_logs(markdown, name, typed, steps):
     text = markdown(path=opencode_log(name))
     assert (len(prompts(text)), facts(text, "Steps")) == (typed, steps)
     assert facts(text, "Agent Chain")[0] == ("build → explore" if steps == ["6", "2"] else "build")
+
+
+def test_what_opencode_says_in_the_users_role_is_no_prompt(markdown, agent):
+    agent.prompt("Build it").send(usage=usage()).add("assistant", "Running.")
+    agent.prompt("Keep going towards the goal.", synthetic=True).send(usage=usage()).add("assistant", "Yes.")
+    agent.user('<shell id="sh_1" state="completed" command="make">\nok\n</shell>').send(usage=usage())
+    assert prompts(markdown()) == ["Build it"]
+
+
+def test_a_subagent_in_the_background_is_not_counted_towards_a_later_prompt(markdown, agent, log, tmp_path):
+    def step(who):
+        who.clock = max(agent.clock, sub.clock)
+        who.send(usage=usage())
+
+    sub = Agent(log, "chat", "ses_sub", parent_id="ses_main", directory=tmp_path)
+    step(agent.user("Delegate"))
+    step(sub.user("Work"))
+    step(agent.add("assistant", "Started.").user("Meanwhile"))
+    step(sub.call("read", "x"))
+    step(agent.add("assistant", "Yes.").user("Ask it again"))
+    step(sub.add("assistant", "Done.").user("More"))
+    turns = markdown().split("## Prompt")[1:4]
+    assert [[fact[:7] for fact in facts(turn, "With Subagents")] for turn in turns] == [["2 steps"], [], ["2 steps"]]

@@ -9,7 +9,8 @@ import pytest
 from promptlog import Logger
 from promptlog.recall.tools import Recall
 from tests.support.corpus import opencode_log, records_of
-from tests.support.history import listed, said
+from tests.support.history import assistant, listed, said, user
+from tests.support.traffic import Agent
 
 SUMMARY = "This session is being continued from a previous conversation: rounding"
 
@@ -157,3 +158,38 @@ def test_real_logs(log, name, types):
     turns = [re.sub(r"\W+", " ", text).strip() for role, text in messages if role == "user" and text.startswith('"')]
     assert turns == ["first turn", "second turn after the edit", "third turn", "after compaction"]
     assert [role for role, _ in messages if role in ("assistant", "compaction")] == ["assistant"] * 3 + ["compaction"]
+
+
+def undone(answer):
+    return re.findall(r" \(undone\)\n(.*)", answer)
+
+
+def test_what_the_agent_adds_in_the_users_role_is_not_the_users(log, shop, ask):
+    agent = Agent(log, session="a", directory=shop).prompt("Go on with the goal.", synthetic=True).prompt("Hi")
+    agent.add("assistant", "Hello").user("<system-reminder>\nBe brief.\n</system-reminder>", "Why?").send()
+    answer = ask("read", sessionId="a")
+    assert [role for role, _ in said(answer)] == ["system", "user", "assistant", "system", "user"]
+    assert len(set(re.findall(r"^--- \S+ (\S+)", answer, re.MULTILINE))) == 5
+
+
+@pytest.mark.parametrize("kept", [0, 2])
+def test_turns_that_were_undone_say_so(log, shop, ask, kept):
+    agent = Agent(log, session="a", directory=shop).prompt("One").add("assistant", "1")
+    agent.prompt("Two").call("write", "ok", path="a.py").send()
+    del agent.messages[kept:]
+    agent.prompt("Three").send()
+    assert undone(ask("read", sessionId="a")) == ["One", "1", "Two"][kept:]
+    assert undone(ask("search", query="Two")) == ["Two"]
+    assert ask("info", sessionId="a", includeDiff=True).endswith("none\nChanged in turns that were undone: 1\n- a.py")
+
+
+def test_compaction_undoes_nothing(log, shop, ask):
+    agent = Agent(log, session="a", directory=shop).prompt("One").add("assistant", "1").prompt("Two").send()
+    del agent.messages[2:]
+    agent.send("compaction").compact().prompt("Three").send().compact("More.").prompt("Four").send()
+    assert undone(ask("read", sessionId="a")) == []
+
+
+def test_an_undo_that_the_history_still_holds(history, shop, ask):
+    history.session("a", shop, user("One"), assistant("1"), user("Two"), assistant("2"), revert='{"messageID":"msg_4"}')
+    assert undone(ask("read", sessionId="a")) == ["Two", "2"]

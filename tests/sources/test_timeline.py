@@ -38,14 +38,23 @@ def test_real_subagents_come_under_their_parent(name):
     )
 
 
-def test_a_subagent_is_recognised_without_a_parent_id(log):
+@pytest.mark.parametrize(
+    "result",
+    [
+        '<subagent sessionID="ses_sub" state="completed">',
+        "Subagent failed (sessionID: ses_sub): Overloaded",
+        "The subagent is working in the background (sessionID: ses_sub). You will be notified.",
+    ],
+    ids=["completed", "failed", "in the background"],
+)
+def test_a_subagent_is_recognised_without_a_parent_id(log, result):
     main = Agent(log).user('"Fix it"').send()
     Agent(log, session="ses_other").user("Meanwhile").send()
     Agent(log, session="ses_sub").user("You are a subagent spawned by another session.\nLook.").send()
     without_our_fields(log)
     assert timeline_of(log).last().session_id == "ses_other"
     Agent(log, session="ses_other").user("Meanwhile, see ses_sub").send()
-    main.call("subagent", '<subagent sessionID="ses_sub" state="completed">').send()
+    main.call("subagent", result, error="failed" in result).send()
     assert [(s.title, depth) for s, depth in timeline_of(log).tree()] == [("Fix it", 0), ("Look.", 1), ("Meanwhile", 0)]
 
 

@@ -86,5 +86,5 @@ def listed(answer):
 
 def said(answer):
     """The role and text of each message in an answer of `session_read` or `session_search`."""
-    found = re.findall(r"^--- (\S+) \S+ @ \S+\n(.*?)(?=^--- |^Session: |\Z)", answer, re.MULTILINE | re.DOTALL)
+    found = re.findall(r"^--- (\S+) \S+ @ [^\n]+\n(.*?)(?=^--- |^Session: |\Z)", answer, re.MULTILINE | re.DOTALL)
     return [(role, text.strip()) for role, text in found]

@@ -50,7 +50,7 @@ class Agent:
         self.tools = [tool("read", path="string"), tool("skill", id="string")] if tools is None else tools
         model = MODELS.get(protocol, "anthropic/claude-sonnet-4-5")
         self.about = {"session_id": session, "agent": "build", "model": model, "directory": "/home/demo/shop", **about}
-        self.calls, self._requests = 0, count(1)
+        self.calls, self._requests, self._ids = 0, count(1), count(1)
 
     def add(self, role, *parts):
         self.messages.append(
@@ -60,6 +60,11 @@ class Agent:
 
     def user(self, *parts):
         return self.add("user", *parts)
+
+    def prompt(self, text, *, synthetic=False):
+        """With an id, as OpenCode assembles a user's message, or one of its own in that role."""
+        self.user(text).messages[-1] |= {"id": f"msg_{next(self._ids)}", **({} if synthetic else {"metadata": {}})}
+        return self
 
     def update(self, text):
         return self.add("system", text)

@@ -124,6 +124,7 @@ DIALECT = Dialect(
     _reminders,
     _appended,
     summary_openings=("This session is being continued from a previous conversation",),
+    notice_openings=("<local-command-",),
     typed=typed,
     invoked=invoked,
 )

@@ -77,4 +77,5 @@ def invoked(message: Message) -> Iterator[str]:
 
 
 _SUMMARIES = ("Another language model started to solve this problem", '{"type":"compaction",')
-DIALECT = Dialect(_sections, _inserted, summary_openings=_SUMMARIES, invoked=invoked)
+_NOTICES = ("<environment_context>", "<user_instructions>", "<turn_aborted>")
+DIALECT = Dialect(_sections, _inserted, summary_openings=_SUMMARIES, notice_openings=_NOTICES, invoked=invoked)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from promptlog.model import Message
+from promptlog.model import Message, Prompt
 
-SectionKind = Literal["agent", "skills", "file", "context"]
+SectionKind = Literal["agent", "skills", "file", "catalog", "context"]
+UNLISTED = ".*"
+"""Ends the name that stands for the tools of a group which a catalog counts but does not list."""
 
 
 @dataclass(frozen=True, slots=True)
 class Listed:
-    """A skill as a list gives it."""
+    """A skill or a tool as a list gives it."""
 
     id: str
     name: str = ""
@@ -21,7 +23,7 @@ class Listed:
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """A stretch of a text that the agent wrote, and what it does to the skills and files in force."""
+    """A stretch of a text that the agent wrote, and what it does to the skills, tools and files in force."""
 
     kind: SectionKind
     name: str
@@ -29,9 +31,10 @@ class Section:
     start: int
     end: int
     action: Literal["add", "remove", "clear", "patch"] = "add"
-    """`clear` withdraws all files, or all skills of sections of this name, and then adds;
+    """`clear` withdraws all files, or all skills or tools of sections of this name, and then adds;
     `patch` applies `content` as a diff."""
     skills: tuple[Listed, ...] = ()
+    tools: tuple[Listed, ...] = ()
     content: str = ""
     """A file's text without its heading."""
     alone: bool = False
@@ -59,6 +62,10 @@ class Dialect:
     """Finds instruction files in a user's message after a tool's result, where nothing marks them as the agent's."""
     summary_openings: tuple[str, ...] = ()
     """How the message begins that stands for a compacted history."""
+    notice_openings: tuple[str, ...] = ()
+    """How other texts begin that the agent sends in the user's role."""
+    wrote: Callable[[Message, Prompt], bool] = lambda message, prompt: False
+    """Whether the record itself shows that a message in the user's role is the agent's."""
     typed: Callable[[Message, int], bool] = lambda message, number: False
     """Whether a part of a user's message that looks inserted stands where the user's own words do."""
     invoked: Callable[[Message], Iterable[str]] = _nothing

@@ -59,4 +59,9 @@ def _as_sent(message: Message) -> Message:
     return replace(message, parts=tuple(parts))
 
 
-DIALECT = Dialect(_sections, summary_openings=(COMPACTED,), sent_alike=lambda a, b: _as_sent(a) == _as_sent(b))
+DIALECT = Dialect(
+    _sections,
+    summary_openings=(COMPACTED,),
+    notice_openings=("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",),
+    sent_alike=lambda a, b: _as_sent(a) == _as_sent(b),
+)

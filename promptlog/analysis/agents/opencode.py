@@ -5,8 +5,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
-from promptlog.analysis.agents import xml_skills
+from promptlog.analysis.agents import code_mode, xml_skills
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+from promptlog.model import Message, Prompt
+from promptlog.protocols.shapes import obj, string
 
 _GUIDANCE = "Skills provide specialized instructions and workflows for specific tasks."
 _SUPERSEDES = "The available skills have changed. This list supersedes the previous available skills list."
@@ -38,16 +40,23 @@ _DATE_AND_ENVIRONMENT = re.compile(
 )
 _OTHERS = {
     "Model": ("# Your Model\n", re.compile(r"(?:- .*\n?)+")),
-    "Code Mode": (
-        "# Code Mode\n\n",
-        re.compile(r"(?s:.*?)(?=\n\n(?:Skills provide|Project references|Instructions from: |Today's date|<mcp_)|\Z)"),
-    ),
     "MCP servers": ("<mcp_instructions>\n", re.compile(r"(?: .*\n)*</mcp_instructions>")),
     "References": (
         "Project references provide ",
         re.compile(r".*\n<available_references>(?s:.*?)</available_references>"),
     ),
 }
+_SERVER_UPDATES = re.compile(
+    r"(?:New MCP server instructions are|The following MCP server instructions have) .*(?:\n  .*)*"
+    r"|(?:Instructions for the following MCP servers|MCP server instructions) are no longer available.*"
+)
+_ENTRY_OPENINGS = ('<context key="', 'The context under "')
+_ENTRY_ENDINGS = ("\n</context>", '" no longer applies. Disregard it.')
+_NOTICES = (
+    *("<subagent sessionID=", "<skill_content ", "<shell id=", "<image id="),
+    *("The following shell command was executed by the user:\n", "The working directory has been changed to "),
+)
+_SAMPLE = 64
 _NESTED = re.compile(r"(?:\A|\n\n)Instructions from: (.+[/\\]\w+\.md)\n")
 _UPDATE = re.compile(r"<system-update>\n([^<>]*)\n</system-update>(?=\Z|\n<system-update>)")
 
@@ -131,9 +140,30 @@ def _files(text: str, environment: Section | None, others: list[Section]) -> Ite
             )
 
 
-def _sections(text: str) -> Iterator[Section]:
+def _before_entries(text: str) -> str:
+    """An update ends with the entries of context that a client has set."""
+    end = len(text)
+    while text.endswith(_ENTRY_ENDINGS, 0, end) and (last := _last_entry(text, end)) >= 0:
+        end = last
+    return text[:end]
+
+
+def _last_entry(text: str, end: int) -> int:
+    start = text.rfind("\n\n", 0, end)
+    while start >= 0 and not text.startswith(_ENTRY_OPENINGS, start + 2):
+        start = text.rfind("\n\n", 0, start + 1)
+    return start
+
+
+def _sections(whole: str) -> Iterator[Section]:
+    text = _before_entries(whole)
+    if len(text) < len(whole):
+        yield Section("context", "Client's context", len(text), len(whole))
     environment = _environment(text)
-    others = list(_skills(text))
+    others = [*_skills(text), *code_mode.sections(text)]
+    if "MCP server" in text:
+        updates = _at_line_starts(_SERVER_UPDATES, text, "New MCP", "The following MCP", "Instructions for", "MCP")
+        others += [Section("context", "MCP servers", *match.span()) for match in updates]
     for name, (opening, pattern) in _OTHERS.items():
         if (start := text.find(opening)) >= 0 and (match := pattern.match(text, start + len(opening))):
             others.append(Section("context", name, start, match.end()))
@@ -157,4 +187,24 @@ def _nested(text: str) -> Iterator[Section]:
         yield Section("file", heading[1], heading.start(), end, content=text[heading.end() : end], alone=True)
 
 
-DIALECT = Dialect(_sections, _updates, attached=_nested, summary_openings=("<conversation-checkpoint>",))
+def prompt_id(message: Message) -> str:
+    """The id of an assembled message that a user sent. Only theirs always have metadata."""
+    fields = obj(message.raw)
+    known = message.role == "user" and isinstance(fields.get("metadata"), dict)
+    return name if known and (name := string(fields.get("id"))).startswith("msg_") else ""
+
+
+def _wrote(message: Message, prompt: Prompt) -> bool:
+    """A record in which no message has metadata shows nothing."""
+    unmarked = string(obj(message.raw).get("id")).startswith("msg_") and not prompt_id(message)
+    return unmarked and any(map(prompt_id, (*prompt.messages[:_SAMPLE], *prompt.messages[-_SAMPLE:])))
+
+
+DIALECT = Dialect(
+    _sections,
+    _updates,
+    attached=_nested,
+    summary_openings=("<conversation-checkpoint>",),
+    notice_openings=_NOTICES,
+    wrote=_wrote,
+)

@@ -51,17 +51,20 @@ class Pages:
         return paths
 
     def credit_parents(self, step: Step) -> None:
-        """Count a subagent's step in the summary of each session above it."""
-        seen, session_id = {step.session_id, ""}, step.parent_id
+        """Count a subagent's step in the summary of each session above it that is still at the same prompt."""
+        seen, child, session_id = {step.session_id, ""}, step.session_id, step.parent_id
         while session_id not in seen and len(seen) < _DEEPEST_SUBAGENT:
             seen.add(session_id)
             path = self._path(self._project.file_prefix, step.at, session_id)
             if not path.exists():
                 return
             with open_private(path) as file:
-                if turn := self._seek_summary(file):
+                turn = self._seek_summary(file)
+                if turn and child == step.session_id and step.asked and step.asked.is_new:
+                    turn = turn.with_child(child)
+                if turn and digest(child) in turn.children:
                     _write(file, "", self._ending(turn.with_subagent(step)))
-                    session_id = turn.parent_id
+                    child, session_id = session_id, turn.parent_id
 
     def _path(self, prefix: str, at: str, session_id: str) -> Path:
         name = _UNSAFE_IN_NAME.sub("_", session_id[:100])

@@ -3,24 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.cost import Cost
 from promptlog.analysis.redact import Redactor
-from promptlog.analysis.statements import statements_in
+from promptlog.analysis.words import own_words
 from promptlog.errors import PromptlogError
 from promptlog.exports.markdown.project import Project
 from promptlog.model import Part, Prompt, Usage
 from promptlog.protocols.shapes import obj, string
 from promptlog.sources.request import Request
-from promptlog.sources.sessions import INSTRUCTION_OPENINGS, SUBAGENT_OPENING
-
-_NOT_TYPED = (
-    *SUMMARY_OPENINGS,
-    *INSTRUCTION_OPENINGS,
-    *("<subagent sessionID=", "<skill_content "),
-    *("<environment_context>", "<user_instructions>", "<turn_aborted>", "<local-command-"),
-    "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
-)
 
 
 @dataclass(frozen=True)
@@ -106,7 +96,6 @@ def _asked(prompt: Prompt) -> Asked | None:
 def _typed(prompt: Prompt, index: int) -> Iterator[str]:
     """What the user put in a message, without what the agent added to it."""
     message = prompt.messages[index]
-    added = list(statements_in(message, index, prompt))
     # Some protocols can only show a tool's image in a user's message.
     from_a_tool = any(
         part.kind == "result" for near in prompt.messages[max(0, index - 1) : index + 1] for part in near.parts
@@ -114,11 +103,5 @@ def _typed(prompt: Prompt, index: int) -> Iterator[str]:
     for number, part in enumerate(message.parts):
         if part.kind == "media" and not from_a_tool:
             yield f"(attached: {part.name or part.media_type or 'a file'})"
-        elif part.kind == "text":
-            text = part.text
-            for statement in reversed(added):
-                if statement.place.part == number:
-                    text = text[: statement.place.offset] + text[statement.place.offset + statement.length :]
-            text = text.removeprefix(SUBAGENT_OPENING).strip("\r\n").rstrip()
-            if text and not text.lstrip().startswith(_NOT_TYPED):
-                yield text
+        elif part.kind == "text" and (text := own_words(prompt, index, number)):
+            yield text

@@ -8,9 +8,9 @@ from operator import add
 
 from promptlog.exports.markdown.steps import Asked, Step
 from promptlog.log import codec, times
-from promptlog.model import Json
 
 _MOST_NAMES = 20
+_MOST_CHILDREN = 500
 _LONGEST_MS = 10**10
 
 
@@ -59,6 +59,8 @@ class Turn:
     agents: tuple[str, ...] = ()
     own: Totals = Totals()
     subagents: Totals = Totals()
+    children: tuple[str, ...] = ()
+    """A digest of the id of each subagent's session that was given work in this turn."""
 
     def goes_on_with(self, asked: Asked | None) -> bool:
         """A retry repeats the prompt in the same place; a user who repeats it does so further down."""
@@ -76,6 +78,9 @@ class Turn:
     def with_subagent(self, step: Step) -> "Turn":
         return replace(self._with_agent(step), subagents=self.subagents + Totals.of(step))
 
+    def with_child(self, session_id: str) -> "Turn":
+        return replace(self, children=tuple(dict.fromkeys((*self.children, digest(session_id))))[-_MOST_CHILDREN:])
+
     def _with_agent(self, step: Step) -> "Turn":
         moment = times.moment_of(step.at)
         lasted = timedelta(milliseconds=min(step.duration_ms or 0, _LONGEST_MS))
@@ -85,15 +90,15 @@ class Turn:
 
     def dump(self) -> str:
         """JSON that is safe inside an HTML comment."""
-        values = [list(vars(value).values()) if isinstance(value, Totals) else value for value in vars(self).values()]
-        return json.dumps(values, separators=(",", ":")).replace("<", "\\u003c").replace(">", "\\u003e")
+        *values, children = (list(vars(v).values()) if isinstance(v, Totals) else v for v in vars(self).values())
+        return json.dumps([*values, *children], separators=(",", ":")).replace("<", "\\u003c").replace(">", "\\u003e")
 
     @classmethod
     def load(cls, text: bytes) -> "Turn":
         """Raises ValueError or TypeError."""
-        *facts, models, agents, own, subagents = codec.decode(text)
-        values: list[Json] = [*facts, tuple(models), tuple(agents), Totals(*own), Totals(*subagents)]
-        return cls(*values)
+        said, place, answered, parent_id, start, end, models, agents, own, subagents, *children = codec.decode(text)
+        totals = Totals(*own), Totals(*subagents)
+        return cls(said, place, answered, parent_id, start, end, tuple(models), tuple(agents), *totals, tuple(children))
 
 
 def begin_turn(step: Step) -> Turn:
