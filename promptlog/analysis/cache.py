@@ -8,7 +8,7 @@ from promptlog.analysis.agents import DIALECTS
 from promptlog.analysis.changes import is_bookkeeping
 from promptlog.analysis.context import text_chars, tool_chars
 from promptlog.analysis.diff import Diff, SectionName
-from promptlog.analysis.statements import is_compacted, section_name
+from promptlog.analysis.statements import section_name, summary_of
 from promptlog.log.codec import encode
 from promptlog.model import Block, Json, Part, Place, Prompt, Tool
 from promptlog.model.sequences import common_start
@@ -172,7 +172,7 @@ def _messages(diff: Diff) -> Break | None:
     cause = (
         f"message {index + 1} {_VERBS[status]}" if what == "message" else f"tool result in message {index + 1} changed"
     )
-    if is_compacted(diff.b) and len(new) < len(old) + 2 and old[:1] != new[:1]:
+    if summary_of(diff.b) not in ("", summary_of(diff.a)) and len(new) < len(old) + 2:
         cause = "history compacted"
     kept = sum(message.chars for message in old[:index]) + sum(len(part.text) for part in was.parts[:number])
     return _break(diff, "messages", cause, Place("messages", index, number), part_a.text, part_b.text, kept)

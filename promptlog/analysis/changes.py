@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from promptlog.analysis.agents.dialect import Listed, Section
 from promptlog.analysis.diff import Diff, Difference, SectionName
 from promptlog.analysis.instructions import files_in_force
+from promptlog.analysis.listings import listings
 from promptlog.analysis.skills import listed_skills, may_load, skills_of
-from promptlog.analysis.statements import is_compacted, sections_of, statements_in
-from promptlog.analysis.tools import catalogued, comparable
+from promptlog.analysis.statements import sections_of, statements_in, summary_of
+from promptlog.analysis.tools import comparable
 from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
 from promptlog.model.sequences import common_start
@@ -83,7 +84,7 @@ def _lists(diff: Diff) -> Iterator[Change]:
     before, after = listed_skills(diff.a), listed_skills(diff.b)
     had, has = ({key: skill.listed for key, skill in side.items() if skill.offered} for side in (before, after))
     yield from _listed("skill", had, has, {key: skill.place for key, skill in after.items()})
-    earlier, later = catalogued(diff.a), catalogued(diff.b)
+    earlier, later = listings(diff.a, "catalog"), listings(diff.b, "catalog")
     yield from _listed("tool", *comparable(earlier, later), {key: tool.place for key, tool in later.items()})
 
 
@@ -138,8 +139,12 @@ def _files(diff: Diff) -> Iterator[Change]:
     come = _files_in(diff.b, [found.index_b for found in differences if found.status == "added"])
     gone = _files_in(diff.a, [found.index_a for found in differences if found.status in ("removed", "changed")])
     had, has = (files_in_force(side) if come or gone else {} for side in (diff.a, diff.b))
+    moved = {(section.name, section.content) for section, _ in gone if section.action == "add"}
     for section, place in come:
         replaces = section.action == "add" and had.get(section.name, section.content) != section.content
+        # A compaction only moves a file, and Codex withdraws all of them before it sends them anew.
+        if (section.name, section.content) in moved or (section.action == "clear" and had.keys() <= has.keys()):
+            continue
         wording = "{} replaced" if replaces else wordings[section.action]
         yield Change("messages", wording.format(section.label), place)
     for name, label in {section.name: section.label for section, _ in gone if section.action == "add"}.items():
@@ -162,7 +167,7 @@ def _delta(diff: Diff) -> Iterator[Change]:
 def _messages(diff: Diff) -> Iterator[Change]:
     differences = diff.within("messages")
     added, removed, edited = ([d for d in differences if d.status == s] for s in ("added", "removed", "changed"))
-    if (removed or edited) and diff.a.messages[:1] != diff.b.messages[:1] and is_compacted(diff.b):
+    if (removed or edited) and summary_of(diff.b) not in ("", summary_of(diff.a)):
         yield Change("messages", f"compacted {len(diff.a.messages)} → {len(diff.b.messages)}", Place("messages"))
         return
     if edited:

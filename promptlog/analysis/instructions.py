@@ -1,5 +1,6 @@
 """The text in force: a prompt's texts, with its instruction files as later messages have edited or withdrawn them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,8 @@ from promptlog.analysis.patches import Patched
 from promptlog.analysis.statements import Statement, statements
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Json, Place, Prompt
+
+_JSON_LINE = re.compile(r'\n((?:\{"|\[\{).*)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,8 @@ class Passage:
     """The path that the agent gives for it, if it is an instruction file."""
     alone: bool = False
     """Whether the text is known to be that file's and nothing else."""
+    last: bool = False
+    """Whether it is known to end with that file's."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,23 @@ def files_in_force(prompt: Prompt) -> dict[str, str]:
 
 
 def strings_in_json(text: str) -> Iterator[str]:
-    """The decoded strings of a text that is JSON, as a call's arguments and many results are."""
-    return strings_in(decode_or_none(text)) if text.startswith(("{", "[")) else iter(())
+    """The decoded strings of a text that is JSON, as a call's arguments and many results are.
+
+    Where only some lines are, as in what a script printed, the text with those lines blanked comes first.
+    """
+    if text.startswith(("{", "[")) and (whole := decode_or_none(text)) is not None:
+        return strings_in(whole)
+    values = []
+
+    def blanked(line: re.Match[str]) -> str:
+        # A line with no escape reads the same undecoded.
+        if "\\" not in line[1] or (value := decode_or_none(line[1])) is None:
+            return line[0]
+        values.append(value)
+        return "\n" + " " * len(line[1])
+
+    rest = _JSON_LINE.sub(blanked, "\n" + text)[1:] if "\\" in text else ""
+    return strings_in([rest, *values] if values else None)
 
 
 def strings_in(value: Json) -> Iterator[str]:
@@ -95,7 +115,7 @@ def _replay(statement: Statement, files: dict[str, Passage], patched: dict[str, 
         ]
         texts.superseded.extend(Passage(statement.place, old.text, old.file) for old in ended)
         if section.action == "add":
-            files[section.name] = Passage(statement.place, section.content, section.name, section.alone)
+            files[section.name] = Passage(statement.place, section.content, section.name, section.alone, section.last)
             patched[section.name] = Patched(section.content)
         elif section.action == "patch":
             file = patched[section.name] = patched[section.name] if current else Patched("")

@@ -72,7 +72,8 @@ def _left_over(passage: Passage, numbered: list[tuple[int, str]]) -> list[str]:
     """The passage's lines that the file lacks. Those at its ends may be another file's."""
     has, wanted = ([line for _, line in lines] for lines in (_numbered(_plain(passage.text)), numbered))
     added = (extra for missing, extra in gaps(wanted, has) if not missing)
-    return [has[at] for extra in added if passage.alone or 0 < extra.start < extra.stop < len(has) for at in extra]
+    own = (extra for extra in added if passage.alone or (extra.start and (passage.last or extra.stop < len(has))))
+    return [has[at] for extra in own for at in extra]
 
 
 def _lines_presence(texts: Texts, numbered: list[tuple[int, str]]) -> Presence:

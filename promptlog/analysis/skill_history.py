@@ -104,6 +104,7 @@ def _with_hints(story: SkillStory, skills: dict[str, Skill], prompt: Prompt) -> 
 def _doubtful(skill_id: str, prompt: Prompt) -> Place | None:
     for place, _, part in prompt.parts():
         for statement, _ in appended_to(part, place) if part.kind == "result" else ():
-            if any(listed.id == skill_id for section in statement.sections for listed in section.skills):
+            lists = (section for section in statement.sections if section.kind == "skills")
+            if any(listed.id == skill_id for section in lists for listed in section.listed):
                 return statement.place
     return None

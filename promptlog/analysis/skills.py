@@ -1,13 +1,15 @@
 """The skills in force in one request, after replaying the updates in its messages."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from promptlog.analysis.agents import DIALECTS, own_lists
-from promptlog.analysis.agents.dialect import Listed
+from promptlog.analysis.agents.dialect import Listed, folder_of
 from promptlog.analysis.calls import Exchange, exchanges
+from promptlog.analysis.instructions import strings_in_json
+from promptlog.analysis.listings import listings
 from promptlog.analysis.statements import statements
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Message, Place, Prompt
@@ -18,6 +20,9 @@ Load = Literal["", "loaded", "failed", "lost"]
 
 _LOADERS = {"skill", "activate_skill", "load_skill", "use_skill"}
 _WRITERS = re.compile(r"write|edit|patch|replace|glob|grep|search|list", re.IGNORECASE)
+_NOT_READING = re.compile(r"(?<![\w/.-])(?:ls|stat|test|wc|find|rm|mv|cp|touch|chmod|grep|rg|git) [^;&|\n]*")
+_FRONT_MATTER = re.compile(r"""^---\r?\n(?:[^-\n].*\n){0,20}?name: *["']?([^"'\r\n]*)""", re.MULTILINE)
+_FORKED = re.compile(r'Skill ".*" completed \(forked execution\)')
 _PRUNED = re.compile(
     r"\s*\[(?=[^\]\n]*(?:cleared|pruned|truncated|removed|omitted|compacted))[^\]\n]*\]\s*\Z", re.IGNORECASE
 )
@@ -53,31 +58,11 @@ class Skill:
 
 def listed_skills(prompt: Prompt) -> dict[str, Skill]:
     """Every skill that this request lists or withdraws, by id. Loads are not looked for."""
-    skills: dict[str, Skill] = {}
-    since_cleared: dict[str, list[str]] = {}
-    for statement in statements(prompt):
-        for section in statement.sections:
-            if section.kind != "skills":
-                continue
-            place = replace(statement.place, offset=statement.place.offset + section.start)
-            if section.action == "clear":
-                offered = (skills[key] for key in since_cleared.pop(section.name, ()) if skills[key].offered)
-                skills |= {skill.id: replace(skill, state="withdrawn", place=place) for skill in offered}
-            for listed in _rejoined(section.skills, skills) if section.action == "remove" else section.skills:
-                since_cleared.setdefault(section.name, []).append(listed.id)
-                if section.action == "remove":
-                    skills[listed.id] = replace(skills.get(listed.id, Skill(listed.id)), state="withdrawn", place=place)
-                else:
-                    skills[listed.id] = _offered(listed, place)
+    skills = {
+        key: _offered(listed, place) if listed and offered else Skill(key, "withdrawn", listed, place)
+        for key, (listed, offered, _, place) in listings(prompt, "skills").items()
+    }
     return skills or _in_own_layout(prompt)
-
-
-def _rejoined(pieces: Sequence[Listed], known: dict[str, Skill]) -> list[Listed]:
-    """Withdrawn ids come joined by commas, which an id may hold too."""
-    text = f", {', '.join(piece.id for piece in pieces)}, "
-    whole = [key for key in known if ", " in key and f", {key}, " in text]
-    parts = {part for key in whole for part in key.split(", ")}
-    return [*map(Listed, whole), *(piece for piece in pieces if piece.id not in parts or piece.id in known)]
 
 
 def _offered(listed: Listed, place: Place) -> Skill:
@@ -129,7 +114,7 @@ def near_misses(skill_id: str, skills: dict[str, Skill]) -> list[str]:
 def _loads(prompt: Prompt, skills: dict[str, Skill]) -> Iterator[tuple[str, Load, Place, str]]:
     by_name = {skill.listed.name: skill.id for skill in skills.values() if skill.listed} | {key: key for key in skills}
     for exchange in exchanges(prompt):
-        if exchange.result and exchange.result_place:
+        if exchange.result and exchange.result_place and not _FORKED.match(exchange.result.text):
             for name in _asked_for(exchange, skills):
                 text = exchange.result.text
                 load: Load = "failed" if exchange.failed else "lost" if _PRUNED.match(text) else "loaded"
@@ -142,12 +127,14 @@ def _loads(prompt: Prompt, skills: dict[str, Skill]) -> Iterator[tuple[str, Load
                 )
     for index, message in enumerate(prompt.messages):
         for dialect in DIALECTS if message.role in ("user", "system") else ():
-            for name in filter(by_name.__contains__, dialect.invoked(message)):
-                yield by_name[name], "loaded", Place("messages", index), ""
+            for name in filter(None, dialect.invoked(message)):
+                yield by_name.get(name, name), "loaded", Place("messages", index), ""
         if message.role == "user" and "</skill_content>" in message.text:  # The user invoked it directly.
             for name in _CONTENT.findall(message.text, 0, message.text.rfind("</skill_content>")):
-                if name in by_name:
-                    yield by_name[name], "loaded", Place("messages", index), ""
+                # One that only a user may invoke is in no list.
+                own = (part.text for part in message.parts if part.text.startswith(f'<skill_content name="{name}">'))
+                if skill_id := by_name.get(name) or folder_of(next(own, "")):
+                    yield skill_id, "loaded", Place("messages", index), ""
 
 
 def _asked_for(exchange: Exchange, skills: dict[str, Skill]) -> list[str]:
@@ -158,9 +145,11 @@ def _asked_for(exchange: Exchange, skills: dict[str, Skill]) -> list[str]:
         names = (arguments.get(key) for key in ("id", "skill", "name", "command"))
         return [name.removeprefix("/") for name in names if isinstance(name, str)][:1]
     if call and "SKILL.md" in call.text and not _WRITERS.search(call.name):
-        path = re.sub(r"\\+", "/", call.text)
-        located = ((s.id, s.listed.location) for s in skills.values() if s.listed and s.listed.location)
-        return [key for key, location in located if "/".join(re.split(r"[\\/]", location)[-2:]) in path]
+        path = re.sub(r"\\+", "/", _NOT_READING.sub("", call.text))
+        printed = exchange.result.text if exchange.result else ""
+        shown = {name for text in (printed, *strings_in_json(printed)) for name in _FRONT_MATTER.findall(text)}
+        located = (skill.listed for skill in skills.values() if skill.listed and skill.listed.location)
+        return [s.id for s in located if s.name in shown or "/".join(re.split(r"[\\/]", s.location)[-2:]) in path]
     return []
 
 

@@ -119,7 +119,7 @@ def sections_of(text: str) -> tuple[Section, ...]:
     return tuple(sections)
 
 
-def is_compacted(prompt: Prompt) -> bool:
-    """Whether the history opens with a summary that stands for earlier messages."""
+def summary_of(prompt: Prompt) -> str:
+    """The summary that the history opens with, if one stands for earlier messages."""
     texts = (part.text for message in prompt.messages[:24] if message.role != "tool" for part in message.parts)
-    return any(text.startswith(SUMMARY_OPENINGS) for text in texts)
+    return next((text for text in texts if text.startswith(SUMMARY_OPENINGS)), "")

@@ -5,11 +5,7 @@ from promptlog.analysis.statements import statements_at
 from promptlog.model import Prompt
 from promptlog.sources.sessions import INSTRUCTION_OPENINGS, SUBAGENT_OPENING
 
-_NOT_TYPED = (
-    *SUMMARY_OPENINGS,
-    *INSTRUCTION_OPENINGS,
-    *(opening for dialect in DIALECTS for opening in dialect.notice_openings),
-)
+_NOT_TYPED = (*SUMMARY_OPENINGS, *INSTRUCTION_OPENINGS)
 
 
 def own_words(prompt: Prompt, index: int, number: int) -> str:
@@ -21,4 +17,6 @@ def own_words(prompt: Prompt, index: int, number: int) -> str:
     for statement in reversed(list(statements_at(message, index, number, prompt))):
         text = text[: statement.place.offset] + text[statement.place.offset + statement.length :]
     text = text.removeprefix(SUBAGENT_OPENING).strip("\r\n").rstrip()
+    for dialect in DIALECTS:
+        text = dialect.words(text)
     return "" if text.lstrip().startswith(_NOT_TYPED) else text

@@ -67,7 +67,7 @@ def _changes(explanation: Explanation) -> Iterator[Fold]:
         yield line(("• ", "dim"), change.summary, depth=1, target=change.place)
     if not explanation.changes:
         unreadable = (
-            "Its predecessor cannot be read." if earlier else "The log has no earlier request of this conversation."
+            "Its predecessor cannot be read." if earlier else "Its session has no earlier request to compare with."
         )
         yield paragraph("Nothing." if explanation.diff else unreadable, depth=1)
 

@@ -72,7 +72,7 @@ def system_folds(prompt: Prompt, rate: float) -> list[Fold]:
 
 def _section_title(section: Section, occurrence: int = 1) -> str:
     if section.kind == "skills":
-        return f"Skills ({len(section.skills)})" if section.action != "remove" else "Skills withdrawn"
+        return f"Skills ({len(section.listed)})" if section.action != "remove" else "Skills withdrawn"
     if section.kind == "catalog":
         return section.name + (": tools withdrawn" if section.action == "remove" else "")
     name = tilde(section.name) or "All instruction files"

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2s
 
 from promptlog.log.codec import decode_or_none, to_bytes
@@ -123,6 +123,8 @@ class Conversations:
             return self._titled(stated, prompt, kind) if stated.agent == "codex" else stated
         agent = next((name for mark, name in _USER_AGENTS.items() if mark in _named(headers).get("user-agent", "")), "")
         said = [(message.role, part) for _, message, part in prompt.parts()]
+        if agent == "gemini-cli":  # After a resume, it gives a call one id in its loop and another in side requests.
+            said = [(role, replace(part, call_id="")) for role, part in said]
         parts = tuple(map(hash, said))
         own = [conversation for conversation in self._recent if conversation.identity.agent == agent]
         answered = next((at for at, (role, _) in enumerate(said) if role == "assistant"), len(said))
@@ -164,7 +166,9 @@ def _continued(
     best = max((earlier for earlier in recent if earlier.parts[:1] == parts[:1]), key=likeness, default=None)
     if best and likeness(best):
         return best
-    return next((earlier for earlier in recent[:1] if earlier.compacted), None)
+    # A side request that comes first may hold only the end of the history.
+    announced = (earlier for earlier in recent[:1] if earlier.system is None and earlier.parts[-1:] == parts[-1:])
+    return next((earlier for earlier in recent[:1] if earlier.compacted), None) or next(announced, None)
 
 
 def _served(recent: list[_Conversation], parts: tuple[int, ...], kind: str) -> _Conversation | None:

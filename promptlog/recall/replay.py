@@ -13,7 +13,7 @@ from itertools import groupby, takewhile
 from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.agents.opencode import prompt_id
 from promptlog.analysis.align import gaps
-from promptlog.analysis.statements import is_compacted
+from promptlog.analysis.statements import summary_of
 from promptlog.analysis.words import own_words
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
@@ -132,7 +132,7 @@ def _first_undone(before: tuple[Message, ...], prompt: Prompt) -> str:
     """The id of the first of the latest prompts, if they have all left OpenCode's history and no summary came."""
     shared = common_start(before, prompt.messages)
     latest = list(filter(None, map(prompt_id, before[shared:])))
-    if not latest or (not shared and is_compacted(prompt)):
+    if not latest or (not shared and summary_of(prompt)):
         return ""
     standing = set(map(_own_id, prompt.messages[shared:]))
     return next(reversed(list(takewhile(lambda name: name not in standing, reversed(latest)))), "")

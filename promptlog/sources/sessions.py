@@ -20,6 +20,8 @@ INSTRUCTION_OPENINGS = ("# AGENTS.md instructions", "Instructions from: ")
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
 _TAGGED = re.compile(r"\s*<([\w-]++)[^>]*+>.*?</\1>", re.DOTALL)
 _DIRECTORY = attrgetter("first.who.directory")
+_SUMMARIES = ("<conversation-checkpoint>", "This session is being continued from a previous conversation")
+_TASK = re.compile(r"Message Type: NEW_TASK\\nTask name: ([^\\]+)")
 _TITLE_CHARS = 100
 _CANDIDATE_PARENTS = 40
 _NOTICE_CHARS = 200
@@ -82,7 +84,7 @@ class Session:
             for request in self.requests[:6]:
                 try:
                     if request.kind != "title":
-                        self._opening = _first_said(_messages(request))[: 4 * _TITLE_CHARS]
+                        self._opening = _task(request) or _first_said(_messages(request))[: 4 * _TITLE_CHARS]
                         break
                 except PromptlogError:
                     continue
@@ -138,6 +140,13 @@ def _messages(request: Request) -> Iterable[Message]:
     return request.prompt.messages
 
 
+def _task(request: Request) -> str:
+    """A subagent of Codex inherits its parent's prompts, and gets its own work as a message from that agent."""
+    messages = request.prompt.messages if request.who.parent_id and not request.assembled else ()
+    handed = (part.text for message in reversed(messages) if message.role == "agent_message" for part in message.parts)
+    return next((found[1] for text in handed if (found := _TASK.search(text))), "")
+
+
 def _first_said(messages: Iterable[Message]) -> str:
     """Agents put context of their own, in tags, before the user's words."""
     fallback = ""
@@ -151,12 +160,12 @@ def _first_said(messages: Iterable[Message]) -> str:
                 while tagged := _TAGGED.match(part.text, start):
                     start = tagged.end()
                 text = part.text[start : start + 4 * _TITLE_CHARS].strip()
-                if text and not text.startswith(INSTRUCTION_OPENINGS):
+                if text and not text.startswith((*INSTRUCTION_OPENINGS, *_SUMMARIES)):
                     return text
                 fallback = fallback or (
                     "" if part.text.startswith(("# AGENTS.md", "<environment_context>")) else part.text
                 )
-    return "(continued after compaction)" if fallback.startswith("<conversation-checkpoint>") else fallback
+    return "(continued after compaction)" if fallback.startswith(_SUMMARIES) else fallback
 
 
 def _generated_title(request: Request) -> str:

@@ -247,3 +247,11 @@ def test_a_subagent_in_the_background_is_not_counted_towards_a_later_prompt(mark
     step(sub.add("assistant", "Done.").user("More"))
     turns = markdown().split("## Prompt")[1:4]
     assert [[fact[:7] for fact in facts(turn, "With Subagents")] for turn in turns] == [["2 steps"], [], ["2 steps"]]
+
+
+def test_prompts_that_are_kept_before_a_summary_are_not_asked_again(markdown, agent):
+    summary = "Another language model started to solve this problem."
+    agent.user("One").send(usage=usage()).add("assistant", "Yes").user("Two").send(usage=usage())
+    del agent.messages[1]
+    agent.user(summary).send(usage=usage()).user("Three").send(usage=usage())
+    assert prompts(markdown()) == ["One", "Two", "Three"]

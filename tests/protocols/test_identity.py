@@ -139,3 +139,16 @@ def test_a_model_that_only_the_url_names():
         "providerID": "anthropic",
         "id": "m",
     }
+
+
+def test_gemini_cli_after_a_resume_has_one_session():
+    def request(call_id, system="Be brief.", start=0):
+        call = {"role": "model", "parts": [{"functionCall": {"id": call_id, "name": "read", "args": {}}}]}
+        contents = [{"parts": [{"text": "Hi"}]}, call, {"parts": [{"text": "More"}]}][start:]
+        tools = [{"functionDeclarations": [{"name": "read"}]}] if system == "Be brief." else []
+        body = {"systemInstruction": {"parts": [{"text": system}]}, "contents": contents, "tools": tools}
+        return parse_request("/v1beta/models/m:generateContent", json.dumps(body))
+
+    for start in (0, 1):
+        router = request("a", "You are a specialized Task Routing AI.", start)
+        assert sessions(router, request("b"), router, headers=GEMINI) == [0, 0, 0]

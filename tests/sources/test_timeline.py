@@ -251,3 +251,11 @@ def test_threads_that_want_one_large_record_share_one_reading_of_it(log):
     with ThreadPoolExecutor(4) as pool:
         read = list(pool.map(lambda _: request.prompt, range(4)))
     assert len(set(read)) == 1
+
+
+def test_a_title_is_neither_a_summary_nor_a_parents_prompt(log):
+    Agent(log, session="fork").user("This session is being continued from a previous conversation.", "Why?").send()
+    task = {"type": "agent_message", "content": [{"text": "Message Type: NEW_TASK\nTask name: /root/look\n"}]}
+    body = json.dumps({"input": [{"role": "user", "content": "Delegate"}, task]})
+    Agent(log, "responses", "child", parent_id="main").send(records=["http"], body=body)
+    assert [session.title for session, _ in timeline_of(log).tree()] == ["Why?", "/root/look"]

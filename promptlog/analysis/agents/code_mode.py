@@ -52,7 +52,7 @@ def sections(text: str) -> Iterator[Section]:
     if at >= 0 and not opening and (at := text.find(f"\n# {NAME}\n")) >= 0:
         opening = _OPENING.match(text, at + 1)
     if opening and not opening["changed"]:
-        yield Section("catalog", NAME, *opening.span(), "clear", tools=_entries(opening["listing"] or ""))
+        yield Section("catalog", NAME, *opening.span(), "clear", listed=_entries(opening["listing"] or ""))
     elif opening:
         start, end = opening.span()
         while change := _CHANGE.match(text, end):
@@ -60,5 +60,5 @@ def sections(text: str) -> Iterator[Section]:
             names += [name + UNLISTED for name in _QUOTED.findall(change["grown"] or change["dropped"] or "")]
             tools = _entries(change["listing"] or "") + tuple(map(Listed, names))
             end, removes = change.end(), change["removed"] or change["dropped"]
-            yield Section("catalog", NAME, start, end, "remove" if removes else "add", tools=tools)
+            yield Section("catalog", NAME, start, end, "remove" if removes else "add", listed=tools)
             start = end

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+from promptlog.analysis.agents.dialect import UNLISTED, Dialect, Listed, Section
 from promptlog.analysis.agents.tiling import with_context
-from promptlog.model import Message
+from promptlog.model import Message, Tool
 
 _LIST = re.compile(r"<skills_instructions>(?s:.*?)(?:^</skills_instructions>|\Z)", re.MULTILINE)
 _ENTRIES = re.compile(r"^### Available skills\n+((?:.+\n?)*?)(?=^#|^<|^$)", re.MULTILINE)
@@ -21,6 +21,13 @@ _AGENTS_END = "\n</INSTRUCTIONS>"
 _PROJECT = "\n\n--- project-doc ---\n\n"
 _CONTEXT = {"<environment_context>": "Environment", "<permissions instructions>": "Permissions"}
 _INVOKED = re.compile(r"<skill>\n<name>(.+)</name>\n<path>")
+_NOTICES = ("<environment_context>", "<user_instructions>", "<turn_aborted>", "<skill>\n<name>")
+_TOOLS = re.compile(
+    r"(?:(?P<withdrawn>The following tools are no longer available\. Do not call them:)"
+    r"|<tools>\n(?:Added d|D)eferred tool namespaces:)(?P<items>(?:\n- .*)+)(?:\n</tools>)?"
+)
+_ITEM = re.compile(r"^- (?:functions\.)?([^\s:]+)", re.MULTILINE)
+_DECLARED = re.compile(r"^declare const tools: \{ ([\w$]+)\(", re.MULTILINE)
 
 
 def _skills(text: str) -> Iterator[Section]:
@@ -50,7 +57,19 @@ def _files(text: str, heading: re.Match[str]) -> Iterator[Section]:
         start = split + len(_PROJECT)
     if start < end:
         name = f"{heading['folder']}/AGENTS.md" if heading["folder"] else "~/.codex/AGENTS.md"
-        yield Section("file", name, start, end, content=text[start:end])
+        yield Section("file", name, start, end, content=text[start:end], last=True)
+
+
+def _tools(found: re.Match[str]) -> Section:
+    names = _ITEM.findall(found["items"])
+    if found["withdrawn"]:
+        return Section("catalog", "Tool updates", *found.span(), "remove", listed=tuple(map(Listed, names)))
+    return Section("catalog", "Deferred tools", *found.span(), listed=tuple(Listed(name + UNLISTED) for name in names))
+
+
+def _nested(tool: Tool) -> list[str]:
+    """In code mode, most tools are functions for the scripts that `exec` runs."""
+    return _DECLARED.findall(tool.description) if tool.name == "exec" else []
 
 
 def _agents_heading(text: str) -> re.Match[str] | None:
@@ -60,6 +79,8 @@ def _agents_heading(text: str) -> re.Match[str] | None:
 def _sections(text: str) -> Iterator[Section]:
     if heading := _agents_heading(text):
         return with_context(text, "AGENTS.md heading", _files(text, heading))
+    if tools := _TOOLS.match(text):
+        return iter([_tools(tools)])
     name = next(
         (name for tag, name in _CONTEXT.items() if text.startswith(tag) and text.rstrip().endswith("</" + tag[1:])), ""
     )
@@ -77,5 +98,11 @@ def invoked(message: Message) -> Iterator[str]:
 
 
 _SUMMARIES = ("Another language model started to solve this problem", '{"type":"compaction",')
-_NOTICES = ("<environment_context>", "<user_instructions>", "<turn_aborted>")
-DIALECT = Dialect(_sections, _inserted, summary_openings=_SUMMARIES, notice_openings=_NOTICES, invoked=invoked)
+DIALECT = Dialect(
+    _sections,
+    _inserted,
+    summary_openings=_SUMMARIES,
+    words=lambda text: "" if text.startswith(_NOTICES) else text,
+    invoked=invoked,
+    nested=_nested,
+)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from promptlog.model import Message, Prompt
+from promptlog.model import Message, Prompt, Tool
 
 SectionKind = Literal["agent", "skills", "file", "catalog", "context"]
 UNLISTED = ".*"
@@ -33,17 +33,24 @@ class Section:
     action: Literal["add", "remove", "clear", "patch"] = "add"
     """`clear` withdraws all files, or all skills or tools of sections of this name, and then adds;
     `patch` applies `content` as a diff."""
-    skills: tuple[Listed, ...] = ()
-    tools: tuple[Listed, ...] = ()
+    listed: tuple[Listed, ...] = ()
     content: str = ""
     """A file's text without its heading."""
     alone: bool = False
     """Whether `content` is known to hold that file and nothing else."""
+    last: bool = False
+    """Whether `content` is known to end with that file, whatever others come before it."""
 
     @property
     def label(self) -> str:
         """What to call it in a line; for a file, its last two path parts."""
         return "/".join(self.name.replace("\\", "/").split("/")[-2:]) if self.kind == "file" else self.name.lower()
+
+
+def folder_of(skill_text: str) -> str:
+    """The name of the folder that OpenCode and Claude Code state with a skill's text."""
+    path = skill_text.partition("Base directory for this skill: ")[2].partition("\n")[0]
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 def _nothing(_: object) -> tuple[()]:
@@ -62,13 +69,15 @@ class Dialect:
     """Finds instruction files in a user's message after a tool's result, where nothing marks them as the agent's."""
     summary_openings: tuple[str, ...] = ()
     """How the message begins that stands for a compacted history."""
-    notice_openings: tuple[str, ...] = ()
-    """How other texts begin that the agent sends in the user's role."""
+    words: Callable[[str], str] = str
+    """What a user typed for this text to be sent in their role. Empty for a notice of the agent's own."""
     wrote: Callable[[Message, Prompt], bool] = lambda message, prompt: False
     """Whether the record itself shows that a message in the user's role is the agent's."""
     typed: Callable[[Message, int], bool] = lambda message, number: False
     """Whether a part of a user's message that looks inserted stands where the user's own words do."""
     invoked: Callable[[Message], Iterable[str]] = _nothing
     """The skills whose text is in this message, though no tool loaded them."""
+    nested: Callable[[Tool], Iterable[str]] = _nothing
+    """The tools that this one's description declares, for a script to call."""
     sent_alike: Callable[[Message, Message], bool] = lambda a, b: False
     """Whether two messages that were assembled differently reach the provider as the same."""

@@ -11,7 +11,21 @@ from promptlog.analysis.agents.tiling import with_context
 
 _FILE = re.compile(r"--- Context from: (.{1,1024}) ---\n")
 _END = re.compile(r"\n--- End of Context from: (.{1,1024}) ---")
+_IMPORT = re.compile(r"<!-- (Imported|End of import) from: (.{1,1024}?) -->")
 _INSERTED = ("<session_context>", "\n<loaded_context>\n")
+
+
+def _as_saved(content: str) -> str:
+    """With each import as the `@path` that it stands for."""
+    pieces, position, inside = [], 0, ""
+    for mark in _IMPORT.finditer(content):
+        if mark[1] == "Imported" and not inside:
+            pieces.append(content[position : mark.start()])
+            position, inside = mark.start(), mark[2]
+        elif mark[1] != "Imported" and mark[2] == inside:
+            pieces.append(f"@{inside}")
+            position, inside = mark.end(), ""
+    return "".join(pieces) + content[position:]
 
 
 def _files(text: str) -> Iterator[Section]:
@@ -22,7 +36,9 @@ def _files(text: str) -> Iterator[Section]:
         end, position = endings.get(heading[1], (-1, -1))
         if end < heading.end() - 1:
             return
-        yield Section("file", heading[1], heading.start(), position, content=text[heading.end() : end], alone=True)
+        yield Section(
+            "file", heading[1], heading.start(), position, content=_as_saved(text[heading.end() : end]), alone=True
+        )
 
 
 def _sections(text: str) -> Iterator[Section]:

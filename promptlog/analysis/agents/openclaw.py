@@ -24,9 +24,9 @@ _OTHERS = {
 
 def _skills(text: str) -> Iterator[Section]:
     """Unlike other agents, it escapes what it lists."""
-    if (opening := _SKILLS.search(text)) and (listed := next(xml_skills.lists(text, opening.end()), None)):
-        skills = tuple(Listed(*map(unescape, astuple(skill))) for skill in listed.skills)
-        yield replace(listed, start=opening.start(), skills=skills)
+    if (opening := _SKILLS.search(text)) and (found := next(xml_skills.lists(text, opening.end()), None)):
+        skills = tuple(Listed(*map(unescape, astuple(skill))) for skill in found.listed)
+        yield replace(found, start=opening.start(), listed=skills)
 
 
 def _files(text: str, start: int, end: int) -> Iterator[Section]:
@@ -62,6 +62,6 @@ def _as_sent(message: Message) -> Message:
 DIALECT = Dialect(
     _sections,
     summary_openings=(COMPACTED,),
-    notice_openings=("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",),
+    words=lambda text: "" if text.startswith("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>") else text,
     sent_alike=lambda a, b: _as_sent(a) == _as_sent(b),
 )

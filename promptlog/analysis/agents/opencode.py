@@ -77,10 +77,10 @@ def _skills(text: str) -> Iterator[Section]:
     for match in _at_line_starts(_SKILLS, text, "Skill", "The available skills", "New skills", "The following skill"):
         section = Section("skills", "Skills", match.start(), match.end())
         if match["removed"]:
-            yield replace(section, action="remove", skills=tuple(map(Listed, match["removed"].split(", "))))
+            yield replace(section, action="remove", listed=tuple(map(Listed, match["removed"].split(", "))))
         elif match["added"]:
             skills, end = xml_skills.read_entries(text, match.end())
-            yield replace(section, end=end, skills=skills)
+            yield replace(section, end=end, listed=skills)
         else:
             if text.startswith("<available_skills>", match.end()) and (
                 listed := next(xml_skills.lists(text, match.end()), None)
@@ -205,6 +205,6 @@ DIALECT = Dialect(
     _updates,
     attached=_nested,
     summary_openings=("<conversation-checkpoint>",),
-    notice_openings=_NOTICES,
+    words=lambda text: "" if text.startswith(_NOTICES) else text,
     wrote=_wrote,
 )

@@ -53,7 +53,7 @@ def lists(text: str, position: int = 0) -> Iterator[Section]:
         skills, position = read_entries(text, opening.end())
         if closing := _LIST_END.match(text, position):
             position = closing.end()
-        yield Section("skills", "Skills", opening.start(), position, skills=skills)
+        yield Section("skills", "Skills", opening.start(), position, listed=skills)
 
 
 DIALECT = Dialect(lists)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.cost import Cost
 from promptlog.analysis.redact import Redactor
 from promptlog.analysis.words import own_words
@@ -83,13 +84,16 @@ def _asked(prompt: Prompt) -> Asked | None:
     place, is_new = "", True
     for index in reversed(range(len(prompt.messages))):
         message = prompt.messages[index]
-        if message.role == "assistant":
+        if message.role == "user" and (text := "\n".join(_typed(prompt, index))):
+            texts.append(text)
+            place = place or string(obj(message.raw).get("id") or index)
+        # Codex keeps the user's earlier prompts before its summary, without their answers.
+        if message.role == "assistant" or any(
+            p.kind != "result" and p.text.startswith(SUMMARY_OPENINGS) for p in message.parts
+        ):
             if texts:
                 break
             is_new = False
-        elif message.role == "user" and (text := "\n".join(_typed(prompt, index))):
-            texts.append(text)
-            place = place or string(obj(message.raw).get("id") or index)
     return Asked(tuple(reversed(texts)), place, is_new) if texts else None
 
 

@@ -41,7 +41,7 @@ def test_the_system_prompt_is_cut_into_skills_files_and_context():
         ("context", "Date"),
         ("context", "Runtime"),
     ]
-    assert [(skill.id, skill.description) for skill in sections[0].skills] == [("r&d", "Write a <note>.")]
+    assert [(skill.id, skill.description) for skill in sections[0].listed] == [("r&d", "Write a <note>.")]
     assert (sections[1].content.endswith("Python 3.11"), sections[2].content) == (True, "Be kind.")
 
 

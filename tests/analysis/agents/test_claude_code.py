@@ -1,0 +1,129 @@
+import pytest
+
+from promptlog.analysis.changes import changes_in
+from promptlog.analysis.diff import compare
+from promptlog.analysis.problems import Subject, problems_in
+from promptlog.analysis.skills import skills_of
+from promptlog.analysis.statements import summary_of
+from tests.support.agents import DECOYS
+from tests.support.layouts import (
+    LIST,
+    claude,
+    files,
+    message,
+    reminder,
+    result,
+    states,
+    summaries,
+    tools,
+)
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+def test_claude_code_adds_later_lists_and_loads_by_slash_command(role):
+    def listing(rows):
+        return (
+            message(role, LIST + rows + "\n\n- later: Not a skill.")
+            if role == "system"
+            else (message(role, reminder(LIST + rows), "Hi"))
+        )
+
+    prompt = claude(
+        listing("- handoff: Hand &lt;it&gt; over.\nMore of it.\n- team:release: Cut one.\n- team:bare"),
+        message("user", "<command-name>/deploy</command-name>\n", "Base directory for this skill: /s/deploy\n\nGo."),
+        listing("- deploy: Ship."),
+    )
+    assert states(prompt) == {
+        "deploy": "advertised loaded",
+        "handoff": "advertised",
+        "team:bare": "name-only",
+        "team:release": "advertised",
+    }
+    assert skills_of(prompt)["handoff"].listed.description == "Hand <it> over.\nMore of it."
+
+
+def test_claude_code_keeps_a_used_skill_through_compaction():
+    kept = (
+        f"The following skills were invoked EARLIER.\n\n### Skill: handoff\nPath: p\n\n{DECOYS}\n{LIST}- handoff: Go."
+    )
+    prompt = claude(
+        message("user", "This session is being continued from a previous conversation"), message("system", kept)
+    )
+    assert (states(prompt), bool(summary_of(prompt))) == ({"handoff": "advertised loaded"}, True)
+
+
+def test_claude_code_replaces_and_withdraws_files():
+    first = "Codebase and user instructions are shown below.\n\n" + "\n\n".join(
+        f"Contents of /a (b)/{name}.md (project instructions, checked into the codebase):\n\nOld {name}."
+        for name in "xyz"
+    )
+    later = "Instruction files were re-read:\n\nContents of /a (b)/x.md:\n\nNew.\n\n"
+    later += "Instructions no longer present: /a (b)/y.md"
+    prompt = claude(message("user", reminder(first), "Hi"), message("user", reminder(later), "More"))
+    assert files(prompt) == {"/a (b)/x.md": "New.", "/a (b)/z.md": "Old z."}
+
+
+@pytest.mark.parametrize(
+    ("output", "found"),
+    [
+        ("1\tx = 1", True),
+        ("File created successfully at: /shop/.claude/skills/refund/SKILL.md", True),
+        ("Done.\n\n" + reminder("New skills discovered in pay/.claude/skills:\n- refund"), True),
+        ("Whatever a command prints.", False),
+    ],
+)
+def test_claude_code_appends_a_list_to_a_tools_result(output, found):
+    text = "\n\n".join([output, reminder(LIST + "- refund: Pay back."), reminder("<total_tokens>9</total_tokens>")])
+    prompt = claude({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": text}]})
+    assert states(prompt) == ({"refund": "advertised"} if found else {})
+
+
+def test_claude_codes_bookkeeping_is_no_change_and_no_problem():
+    def turn(number):
+        system = [{"type": "text", "text": f"x-anthropic-billing-header: cch={number};"}]
+        effort = {"role": "system", "content": [], "output_config": {"effort": "low"}}
+        return claude(message("user", "Hi"), effort, system=system, diagnostics={"previous_message_id": number})
+
+    assert (changes_in(compare(turn(1), turn(2))), problems_in(Subject(turn(2)))) == ([], [])
+
+
+def test_claude_code_states_everything_anew_in_the_first_result_after_a_compaction():
+    restated = [
+        "The following skills were invoked EARLIER.\n\n### Skill: handoff\nPath: p\n\nSteps.",
+        "The following deferred tools are now available via ToolSearch:\nWebFetch",
+        LIST + "- handoff: Go.\n- release: Cut.",
+        "# Environment\nYou have been invoked in the following environment:\n - Platform: linux",
+    ]
+    prompt = claude(result("\n\n".join(["hi", *map(reminder, restated)])))
+    assert states(prompt) == {"handoff": "advertised loaded", "release": "advertised"}
+    assert tools(prompt, "WebFetch") == ["present"]
+
+
+def test_claude_code_sends_several_files_after_one_result():
+    first, second = (reminder(f"Contents of /shop/{name}.md:\n\nRules.") for name in "ab")
+    assert list(files(claude(result("1\tx", first + "\n", second)))) == ["/shop/a.md", "/shop/b.md"]
+
+
+def test_claude_codes_deferred_tools():
+    now = "The following deferred tools are now available via ToolSearch:\nWebFetch\nmcp__a__old\nmcp__a__used"
+    gone = "The following deferred tools are no longer available. Do not search for them:\nmcp__a__old\nmcp__a__used"
+    opening, loaded = (message("user", "Hi"), message("system", now)), [{"name": "mcp__a__used", "input_schema": {}}]
+    before, after = (
+        claude(*opening, tools=loaded),
+        claude(*opening, message("user", reminder(gone), "Go"), tools=loaded),
+    )
+    assert tools(after, "WebFetch", "mcp__a__old", "mcp__a__used") == ["present", "absent", "partial"]
+    assert summaries(before, after) == ["tool −mcp__a__old, mcp__a__used", "+1 message"]
+
+
+def test_a_skill_that_ran_in_a_subagent_is_not_loaded_here():
+    use = {"type": "tool_use", "id": "t", "name": "Skill", "input": {"skill": "look"}}
+    done = result('Skill "look" completed (forked execution).\n\nResult:\nFine.')
+    prompt = claude(message("system", LIST + "- look: Look."), {"role": "assistant", "content": [use]}, done)
+    assert states(prompt) == {"look": "advertised"}
+
+
+def test_a_change_of_model_after_a_compaction_is_no_other_one():
+    summary = "This session is being continued from a previous conversation"
+    a, b = (claude(message("user", reminder(model), summary)) for model in ("Opus", "Sonnet"))
+    assert summaries(a, b) == ["message 1 edited"]
