@@ -57,8 +57,17 @@ def stories(
         earlier, then = step
         for key in () if then is None else ids or {**found, **then}:
             old = (then or {}).get(key) or Skill(key)
-            found[key] = _continued(found.get(key) or SkillStory(Skill(key)), old, later)
+            story = found.get(key) or SkillStory(Skill(key))
+            if old.loaded and not story.skill.load and (place := _still_at(old, earlier.understood(view), prompt)):
+                story = replace(story, skill=replace(story.skill, load="loaded", load_place=place))
+            found[key] = _continued(story, old, later)
         later = earlier
+
+
+def _still_at(old: Skill, then: Prompt, now: Prompt) -> Place | None:
+    """Reading a file is known for a load only while a list names that file, but its text stays."""
+    text = then.messages[old.load_place.index].parts[old.load_place.part].text if old.load_place else None
+    return next((place for place, _, part in now.parts() if part.kind == "result" and part.text == text), None)
 
 
 def _continued(story: SkillStory, old: Skill, later: Request) -> SkillStory:

@@ -19,8 +19,12 @@ State = Literal["advertised", "name-only", "withdrawn", "absent"]
 Load = Literal["", "loaded", "failed", "lost"]
 
 _LOADERS = {"skill", "activate_skill", "load_skill", "use_skill"}
+_FOLDERS = ("skill", "skills")
 _WRITERS = re.compile(r"write|edit|patch|replace|glob|grep|search|list", re.IGNORECASE)
-_NOT_READING = re.compile(r"(?<![\w/.-])(?:ls|stat|test|wc|find|rm|mv|cp|touch|chmod|grep|rg|git) [^;&|\n]*")
+_NOT_READING = re.compile(
+    r"(?:(?<![\w/.-])(?:ls|stat|test|wc|find|rm|mv|cp|touch|chmod|tee|grep|rg|git|sed -i\S*) | >>? ?)"
+    r"""(?:"[^"\n]*"|'[^'\n]*'|[^;&|\n])*"""
+)
 _FRONT_MATTER = re.compile(r"""^---\r?\n(?:[^-\n].*\n){0,20}?name: *["']?([^"'\r\n]*)""", re.MULTILINE)
 _FORKED = re.compile(r'Skill ".*" completed \(forked execution\)')
 _PRUNED = re.compile(
@@ -134,7 +138,7 @@ def _loads(prompt: Prompt, skills: dict[str, Skill]) -> Iterator[tuple[str, Load
                 # One that only a user may invoke is in no list.
                 own = (part.text for part in message.parts if part.text.startswith(f'<skill_content name="{name}">'))
                 if skill_id := by_name.get(name) or folder_of(next(own, "")):
-                    yield skill_id, "loaded", Place("messages", index), ""
+                    yield name if skill_id in _FOLDERS else skill_id, "loaded", Place("messages", index), ""
 
 
 def _asked_for(exchange: Exchange, skills: dict[str, Skill]) -> list[str]:
@@ -145,12 +149,21 @@ def _asked_for(exchange: Exchange, skills: dict[str, Skill]) -> list[str]:
         names = (arguments.get(key) for key in ("id", "skill", "name", "command"))
         return [name.removeprefix("/") for name in names if isinstance(name, str)][:1]
     if call and "SKILL.md" in call.text and not _WRITERS.search(call.name):
-        path = re.sub(r"\\+", "/", _NOT_READING.sub("", call.text))
-        printed = exchange.result.text if exchange.result else ""
-        shown = {name for text in (printed, *strings_in_json(printed)) for name in _FRONT_MATTER.findall(text)}
-        located = (skill.listed for skill in skills.values() if skill.listed and skill.listed.location)
-        return [s.id for s in located if s.name in shown or "/".join(re.split(r"[\\/]", s.location)[-2:]) in path]
+        return _read(call.text, exchange.result.text if exchange.result else "", skills)
     return []
+
+
+def _read(arguments: str, printed: str, skills: dict[str, Skill]) -> list[str]:
+    """Those whose path a reading command names, or whose folder it names and whose front matter it printed."""
+    commands = "\n".join(strings_in_json(arguments)) or arguments
+    reading = re.sub(r"\\+", "/", _NOT_READING.sub("", commands))
+    shown = {name for text in (printed, *strings_in_json(printed)) for name in _FRONT_MATTER.findall(text)}
+    found = []
+    for listed in (skill.listed for skill in skills.values() if skill.listed and skill.listed.location):
+        end = re.split(r"[\\/]", listed.location)[-2:]
+        if "/".join(end) in reading or (listed.name in shown and end[0] in commands):
+            found.append(listed.id)
+    return found
 
 
 def _reason(text: str) -> str:

@@ -1,7 +1,7 @@
 """The tools that a request offers: in its tool list, or in a catalog that the agent writes into the prompt."""
 
 from promptlog.analysis.agents import DIALECTS, code_mode
-from promptlog.analysis.agents.dialect import UNLISTED, Listed
+from promptlog.analysis.agents.dialect import ANY_GROUP, UNLISTED, Listed
 from promptlog.analysis.listings import Listing, listings
 from promptlog.analysis.presence import Presence
 from promptlog.errors import CannotTell
@@ -11,8 +11,8 @@ Offer = dict[str, Listed | None]
 
 
 def comparable(a: dict[str, Listing], b: dict[str, Listing]) -> tuple[Offer, Offer]:
-    """What each offers. A group that either lists only in part is one entry: a tool that is not listed may remain."""
-    in_part = {key for side in (a, b) for key, tool in side.items() if tool.offered and key.endswith(UNLISTED)}
+    """What each offers. A group that `b` lists only in part is one entry: a tool that it leaves out may remain."""
+    in_part = {key for key, tool in b.items() if tool.offered and key.endswith(UNLISTED)}
 
     def entry(name: str, listed: Listed | None) -> tuple[str, Listed | None]:
         group = name.partition(".")[0] + UNLISTED
@@ -52,10 +52,8 @@ def tool_presence(prompt: Prompt, name: str) -> Presence:
         return Presence("present", found.place, detail=f"under {found.section}")
     offered = [key for key, tool in tools.items() if tool.offered]
     for group in (key.removesuffix(UNLISTED) for key in offered if key.endswith(UNLISTED)):
-        if path.startswith((f"{group}.", f"{group}_")):
-            raise CannotTell(
-                f"cannot tell about {name!r}: the model must search for those of {group}'s tools that are not listed"
-            )
+        if group == ANY_GROUP or path.startswith((f"{group}.", f"{group}_")):
+            raise CannotTell(f"cannot tell about {name!r}: it may be among the tools that the model must search for")
     if found:
         return Presence("absent", found.place, detail=f"withdrawn from {found.section}")
     similar = [key for key in (*(tool.name for tool in prompt.tools), *offered) if key.lower().endswith(name.lower())]

@@ -8,19 +8,18 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from promptlog.analysis.agents import SUMMARY_OPENINGS
-from promptlog.analysis.agents.opencode import prompt_id
+from promptlog.analysis.agents.openclaw import INTERNAL
 from promptlog.analysis.align import gaps
-from promptlog.analysis.statements import summary_of
 from promptlog.analysis.words import own_words
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
 from promptlog.model import Message, Part, Prompt
-from promptlog.model.sequences import common_start
-from promptlog.protocols.shapes import obj, string
+from promptlog.protocols.shapes import string
 from promptlog.recall.past import Entry, labelled, token_counts
+from promptlog.recall.undoing import Prompts, own_id
 from promptlog.sources.request import Request
 
 _THREADS = 16
@@ -54,7 +53,7 @@ class Replay:
         self._threads: dict[Message | None, _Thread] = {}
         self._latest = _Thread()
         self._call_ids: dict[Hashable, str] = {}
-        self._kind = ""
+        self._prompts = Prompts()
 
     def add(self, request: Request) -> None:
         try:
@@ -65,11 +64,13 @@ class Replay:
         messages = prompt.messages
         if request.kind == "compaction" and prompt.view == "sent" and messages[-1:] and messages[-1].text:
             messages = _without_instruction(messages)
+        elif messages[-1:] and messages[-1].text.startswith(INTERNAL):  # It moves along to stay last.
+            messages = messages[:-1]
         thread = self._thread(messages, prompt)
-        if "compaction" not in (self._kind, request.kind) and (first := _first_undone(thread.messages, prompt)):
-            self._undo(first)
-        self._kind = request.kind
-        for index, group in groupby(_advance(thread, messages), lambda piece: piece.index):
+        # A request for a summary may leave the latest turns out.
+        if undone := self._prompts.first_undone(messages) if request.kind == "context" else "":
+            self._undo(undone)
+        for index, group in groupby(_advance(thread, messages, bool(undone)), lambda piece: piece.index):
             pieces = list(group)
             self._note_calls(pieces)
             own: list[Part] = []
@@ -128,16 +129,6 @@ class Replay:
                 self.entries.append(entry)
 
 
-def _first_undone(before: tuple[Message, ...], prompt: Prompt) -> str:
-    """The id of the first of the latest prompts, if they have all left OpenCode's history and no summary came."""
-    shared = common_start(before, prompt.messages)
-    latest = list(filter(None, map(prompt_id, before[shared:])))
-    if not latest or (not shared and summary_of(prompt)):
-        return ""
-    standing = set(map(_own_id, prompt.messages[shared:]))
-    return next(reversed(list(takewhile(lambda name: name not in standing, reversed(latest)))), "")
-
-
 def _is_added(piece: _Piece, prompt: Prompt) -> bool:
     """Whether the agent wrote it in the user's role."""
     message, part = piece.message, piece.part
@@ -146,11 +137,11 @@ def _is_added(piece: _Piece, prompt: Prompt) -> bool:
     return not own_words(prompt, piece.index, piece.number)
 
 
-def _advance(thread: _Thread, messages: tuple[Message, ...]) -> list[_Piece]:
+def _advance(thread: _Thread, messages: tuple[Message, ...], rewound: bool) -> list[_Piece]:
     """Move the thread on to these messages, and give the parts that it had not seen."""
-    if messages == thread.messages:
+    if messages == thread.messages and not rewound:
         return []
-    grown = messages[: len(thread.messages)] == thread.messages
+    grown = not rewound and messages[: len(thread.messages)] == thread.messages
     kept, start = (thread.keys, len(thread.messages)) if grown else ([], 0)
     before = thread.reply if grown else thread.keys + thread.reply
     pieces = list(_pieces(messages, start))
@@ -165,7 +156,7 @@ def _advance(thread: _Thread, messages: tuple[Message, ...]) -> list[_Piece]:
 def _is_said_again(last: _Piece, thread: _Thread) -> bool:
     """After a summary, words that the user has used before are a new turn, unless they still await their answer."""
     unanswered = not thread.reply and thread.keys[-1:] == [last.key]
-    return last.message.role == "user" and last.part.kind == "text" and not _own_id(last.message) and not unanswered
+    return last.message.role == "user" and last.part.kind == "text" and not own_id(last.message) and not unanswered
 
 
 def _pieces(messages: Sequence[Message], start: int) -> Iterator[_Piece]:
@@ -188,11 +179,7 @@ def _key(message: Message, part: Part) -> Hashable:
         return "result", part.call_id or hash(part.text)
     if message.role == "assistant":
         return part.kind, hash("".join(part.text.split()))
-    return message.role, _own_id(message), hash(part.text.strip()), hash(part.data)
-
-
-def _own_id(message: Message) -> str:
-    return string(obj(message.raw).get("id"))
+    return message.role, own_id(message), hash(part.text.strip()), hash(part.data)
 
 
 def _without_instruction(messages: tuple[Message, ...]) -> tuple[Message, ...]:
@@ -207,7 +194,7 @@ def _entry(request: Request, index: int, message: Message, parts: tuple[Part, ..
         role, parts = "compaction", (Part("text", _QUOTED.sub("", parts[0].text)), *parts[1:])
     elif all(part.kind == "result" for part in parts):
         role = "tool"
-    return Entry(_own_id(message) or f"{request.ref}.{index + 1}", role, request.at, parts, f"request {request.ref}")
+    return Entry(own_id(message) or f"{request.ref}.{index + 1}", role, request.at, parts, f"request {request.ref}")
 
 
 def _about(request: Request) -> str:

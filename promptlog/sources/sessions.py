@@ -140,11 +140,15 @@ def _messages(request: Request) -> Iterable[Message]:
     return request.prompt.messages
 
 
-def _task(request: Request) -> str:
+def task_in(message: Message) -> str:
     """A subagent of Codex inherits its parent's prompts, and gets its own work as a message from that agent."""
+    found = _TASK.search(message.parts[0].text) if message.role == "agent_message" and message.parts else None
+    return found[1] if found else ""
+
+
+def _task(request: Request) -> str:
     messages = request.prompt.messages if request.who.parent_id and not request.assembled else ()
-    handed = (part.text for message in reversed(messages) if message.role == "agent_message" for part in message.parts)
-    return next((found[1] for text in handed if (found := _TASK.search(text))), "")
+    return next(filter(None, map(task_in, reversed(messages))), "")
 
 
 def _first_said(messages: Iterable[Message]) -> str:

@@ -14,6 +14,7 @@ TEXTS = {
     "an endless tag": "<" + "x" * 10 * MANY,
     "line ends": "\n" * 10 * MANY + "x",
     "an unclosed note": "[" + "cleared " * 2 * MANY,
+    "commands": "<command-name>" + "</command-name><command-args>" * MANY,
     "catalogs": "# Code Mode\n\n" * MANY,
     "entries of context": '\n\n<context key="k">\n</context>' * MANY,
     "Gemini's headings": "--- Context from: " * MANY,

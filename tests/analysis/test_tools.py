@@ -80,8 +80,10 @@ def test_a_tool_that_a_partial_catalog_may_hide_cannot_be_told(agent, log):
     agent.update(SUPERSEDES + listing).user("Go").send()
     assert (states(log, "docs.lookup", "wiki.find"), changes(log)) == (["present", "absent"], ["tool +big.*"])
     for name in ("docs.get-page", "big_any"):
-        with pytest.raises(CannotTell, match="not listed"):
+        with pytest.raises(CannotTell, match="must search for"):
             states(log, name)
+    agent.add("assistant", "Yes").update(SUPERSEDES + listing.replace(", 1 shown", "")).user("Again").send()
+    assert (states(log, "docs.get-page"), changes(log)) == (["absent"], ["tool −docs.*"])
     dropped = "The following tool namespaces are no longer available and must not be used: `big`."
     agent.add("assistant", "Yes").update(f"{CHANGED}\n\n{dropped}").user("Again").send()
     assert (states(log, "big.any"), changes(log)) == (["absent"], ["tool −big.*"])

@@ -255,3 +255,14 @@ def test_prompts_that_are_kept_before_a_summary_are_not_asked_again(markdown, ag
     del agent.messages[1]
     agent.user(summary).send(usage=usage()).user("Three").send(usage=usage())
     assert prompts(markdown()) == ["One", "Two", "Three"]
+
+
+def test_a_subagent_that_inherits_the_history_has_its_task_for_a_prompt(markdown, agent, log, tmp_path):
+    agent.user("Delegate").send(usage=usage())
+    task = {"type": "agent_message", "content": [{"text": "Message Type: NEW_TASK\nTask name: look\n"}]}
+    body = json.dumps(
+        {"input": [{"role": "user", "content": "Delegate"}, {"role": "assistant", "content": "Yes"}, task]}
+    )
+    child = Agent(log, "responses", "ses_sub", parent_id="ses_main", directory=tmp_path, at=agent.clock)
+    child.send(records=["http"], body=body, usage=usage())
+    assert (prompts(markdown()), facts(markdown(), "With Subagents")[0][:7]) == (["Delegate", "look"], "2 steps")

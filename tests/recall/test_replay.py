@@ -183,6 +183,29 @@ def test_turns_that_were_undone_say_so(log, shop, ask, kept):
     assert ask("info", sessionId="a", includeDiff=True).endswith("none\nChanged in turns that were undone: 1\n- a.py")
 
 
+@pytest.mark.parametrize("compacted", [False, True])
+def test_a_prompt_that_is_undone_and_sent_again(log, shop, ask, compacted):
+    agent = Agent(log, session="a", directory=shop).prompt("One").add("assistant", "1").prompt("Two").send()
+    if compacted:
+        agent.send("compaction")
+    del agent.messages[2:]
+    agent.prompt("Two").send().send()
+    answer = ask("read", sessionId="a")
+    assert ([text for _, text in said(answer)], undone(answer)) == (["One", "1", "Two", "Two"], ["Two"])
+
+
+def test_a_users_prompt_is_theirs_however_it_opens(log, shop, ask):
+    Agent(log, session="a", directory=shop).prompt("Instructions from: my notes").send()
+    assert said(ask("read", sessionId="a")) == [("user", "Instructions from: my notes")]
+
+
+def test_a_note_that_moves_along_to_stay_last_repeats_no_reply(send, transcript):
+    note = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nNo subagents."
+    send("one", note, reply=">1")
+    send("one", ">1", "two", note, reply=">2")
+    assert transcript() == ["one", ">1", "two", ">2"]
+
+
 def test_compaction_undoes_nothing(log, shop, ask):
     agent = Agent(log, session="a", directory=shop).prompt("One").add("assistant", "1").prompt("Two").send()
     del agent.messages[2:]

@@ -39,9 +39,9 @@ _OWN_RESULT = re.compile(r" *\d+[\t→]|File created successfully at: |The file 
 _INVOKED = "The following skills were invoked"
 _BASE = "Base directory for this skill: "
 _COMMAND = re.compile(r"<command-name>/?(.+?)</command-name>")
+_MESSAGE = r"(?:<command-message>[^<]*</command-message>\s*)?"
 _TYPED_COMMAND = re.compile(
-    r"(?:<command-message>.*</command-message>\s*)?<command-name>(.+)</command-name>\s*"
-    r"(?:<command-message>.*</command-message>\s*)?(?:<command-args>((?s:.*))</command-args>)?"
+    rf"{_MESSAGE}<command-name>([^<]+)</command-name>\s*{_MESSAGE}(?:<command-args>((?s:.*))</command-args>)?"
 )
 _KEPT = re.compile(r"^### Skill: (.+)\nPath: ", re.MULTILINE)
 
@@ -138,11 +138,12 @@ def _words(text: str) -> str:
 
 def invoked(message: Message) -> Iterator[str]:
     """A slash command is followed by its skill's text, and compaction keeps the text of those that were used."""
+    has_result = _has_result(message)
     for number, part in enumerate(message.parts):
         if part.kind == "result":
             kept = (part.text[start:end] for start, end, sure in _appended(part.text) if sure)
             yield from (name for text in kept if _INVOKED in text[:80] for name in _KEPT.findall(text))
-        elif part.text.startswith(_BASE) and not _has_result(message):
+        elif part.text.startswith(_BASE) and not has_result:
             # A skill that runs in a subagent of its own is that one's prompt, and only its folder is named.
             command = _COMMAND.search(message.parts[number - 1].text) if number else None
             yield command[1] if command else folder_of(part.text)

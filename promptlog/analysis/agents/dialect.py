@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from promptlog.model import Message, Prompt, Tool
+from promptlog.model import Message, Tool
 
 SectionKind = Literal["agent", "skills", "file", "catalog", "context"]
 UNLISTED = ".*"
 """Ends the name that stands for the tools of a group which a catalog counts but does not list."""
+ANY_GROUP = "*"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +72,6 @@ class Dialect:
     """How the message begins that stands for a compacted history."""
     words: Callable[[str], str] = str
     """What a user typed for this text to be sent in their role. Empty for a notice of the agent's own."""
-    wrote: Callable[[Message, Prompt], bool] = lambda message, prompt: False
-    """Whether the record itself shows that a message in the user's role is the agent's."""
     typed: Callable[[Message, int], bool] = lambda message, number: False
     """Whether a part of a user's message that looks inserted stands where the user's own words do."""
     invoked: Callable[[Message], Iterable[str]] = _nothing

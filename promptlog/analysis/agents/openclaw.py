@@ -6,10 +6,16 @@ from dataclasses import astuple, replace
 from html import unescape
 
 from promptlog.analysis.agents import xml_skills
-from promptlog.analysis.agents.dialect import Dialect, Listed, Section
+from promptlog.analysis.agents.dialect import ANY_GROUP, UNLISTED, Dialect, Listed, Section
 from promptlog.model import Message
 from promptlog.protocols.openclaw import COMPACTED
 
+INTERNAL = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>"
+
+_TOOLS = re.compile(
+    r"Available deferred-schema tools:(?P<rows>(?:\n- .*)*)(?P<more>\n\nPolicy-.*\n\d+ additional tools)?"
+)
+_TOOL = re.compile(r"^- ([^\s:]+)", re.MULTILINE)
 _SKILLS = re.compile(r"## Skills.{0,80}\n(?:[^#\n].*\n|\n){0,12}?(?=<available_skills>\n)")
 _FILES = "\n# Project Context\n"
 # A file has headings of its own, so only a whole path counts as the start of the next.
@@ -43,7 +49,11 @@ def _sections(text: str) -> Iterator[Section]:
     if "running inside OpenClaw" not in text[:400]:
         return
     start = text.find(_FILES)
-    yield from _skills(text if start < 0 else text[:start])
+    own = text if start < 0 else text[:start]
+    yield from _skills(own)
+    if tools := _TOOLS.search(own):
+        names = _TOOL.findall(tools["rows"]) + [ANY_GROUP + UNLISTED] * bool(tools["more"])
+        yield Section("catalog", "Deferred tools", tools.start(), tools.end("rows"), listed=tuple(map(Listed, names)))
     end = 0
     if start >= 0:
         end = found.start() if (found := _FILES_END.search(text, start)) else len(text)
@@ -62,6 +72,6 @@ def _as_sent(message: Message) -> Message:
 DIALECT = Dialect(
     _sections,
     summary_openings=(COMPACTED,),
-    words=lambda text: "" if text.startswith("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>") else text,
+    words=lambda text: "" if text.startswith(INTERNAL) else text,
     sent_alike=lambda a, b: _as_sent(a) == _as_sent(b),
 )

@@ -53,7 +53,7 @@ _SERVER_UPDATES = re.compile(
 _ENTRY_OPENINGS = ('<context key="', 'The context under "')
 _ENTRY_ENDINGS = ("\n</context>", '" no longer applies. Disregard it.')
 _NOTICES = (
-    *("<subagent sessionID=", "<skill_content ", "<shell id=", "<image id="),
+    *("<subagent sessionID=", "<shell id=", "<image id="),
     *("The following shell command was executed by the user:\n", "The working directory has been changed to "),
 )
 _SAMPLE = 64
@@ -194,10 +194,15 @@ def prompt_id(message: Message) -> str:
     return name if known and (name := string(fields.get("id"))).startswith("msg_") else ""
 
 
-def _wrote(message: Message, prompt: Prompt) -> bool:
-    """A record in which no message has metadata shows nothing."""
+def wrote(message: Message, prompt: Prompt) -> bool:
+    """Whether it is OpenCode's own, in the user's role. A record in which no message has metadata does not show it."""
     unmarked = string(obj(message.raw).get("id")).startswith("msg_") and not prompt_id(message)
     return unmarked and any(map(prompt_id, (*prompt.messages[:_SAMPLE], *prompt.messages[-_SAMPLE:])))
+
+
+def without_skills(text: str) -> str:
+    """Those that the user invoked come before their words."""
+    return text.rpartition("</skill_content>")[2].lstrip("\n") if text.startswith("<skill_content ") else text
 
 
 DIALECT = Dialect(
@@ -205,6 +210,5 @@ DIALECT = Dialect(
     _updates,
     attached=_nested,
     summary_openings=("<conversation-checkpoint>",),
-    words=lambda text: "" if text.startswith(_NOTICES) else text,
-    wrote=_wrote,
+    words=lambda text: "" if text.startswith(_NOTICES) else without_skills(text),
 )

@@ -60,7 +60,7 @@ class Pages:
                 return
             with open_private(path) as file:
                 turn = self._seek_summary(file)
-                if turn and child == step.session_id and step.asked and step.asked.is_new:
+                if turn and child == step.session_id and (not step.asked or step.asked.is_new):
                     turn = turn.with_child(child)
                 if turn and digest(child) in turn.children:
                     _write(file, "", self._ending(turn.with_subagent(step)))

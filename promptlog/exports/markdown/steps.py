@@ -12,6 +12,7 @@ from promptlog.exports.markdown.project import Project
 from promptlog.model import Part, Prompt, Usage
 from promptlog.protocols.shapes import obj, string
 from promptlog.sources.request import Request
+from promptlog.sources.sessions import task_in
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _asked(prompt: Prompt) -> Asked | None:
     place, is_new = "", True
     for index in reversed(range(len(prompt.messages))):
         message = prompt.messages[index]
-        if message.role == "user" and (text := "\n".join(_typed(prompt, index))):
+        if text := "\n".join(_typed(prompt, index)) if message.role == "user" else task_in(message):
             texts.append(text)
             place = place or string(obj(message.raw).get("id") or index)
         # Codex keeps the user's earlier prompts before its summary, without their answers.

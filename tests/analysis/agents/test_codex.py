@@ -60,7 +60,7 @@ def test_codex_sends_whole_lists_and_whole_instructions_anew():
 
 @pytest.mark.parametrize(("code", "state"), [(0, "name-only loaded"), (1, "name-only")])
 def test_codex_loads_a_skill_by_reading_it(code, state):
-    arguments = json.dumps({"cmd": "cat /shop/skills/handoff/SKILL.md"})
+    arguments = json.dumps({"cmd": "ls /shop\ncat /shop/skills/handoff/SKILL.md"})
     output = f"Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code {code}\nOutput:\n"
     prompt = codex(
         ("developer", codex_skills("- handoff: (file: r0/handoff/SKILL.md)")),
@@ -92,6 +92,10 @@ def test_codexs_nested_grouped_deferred_and_withdrawn_tools():
     [
         ("ls -l /shop/skills/handoff/SKILL.md", "-rw-r--r-- SKILL.md\n", "name-only"),
         ("cd /shop/skills/handoff && cat SKILL.md", "---\nname: handoff\n---\nSteps.\n", "name-only loaded"),
+        ("head -n 3 /shop/skills/*/SKILL.md", "---\nname: handoff\n---\n", "name-only"),
+        ("sed -i s/a/b/ /shop/skills/handoff/SKILL.md", "", "name-only"),
+        ("cat > /shop/skills/handoff/SKILL.md <<EOF", "", "name-only"),
+        ("rg 'name|about' /shop/skills/handoff/SKILL.md", "name: handoff\n", "name-only"),
         ("ls /shop && sed -n 9,20p /shop/skills/handoff/SKILL.md", "More steps.\n", "name-only loaded"),
     ],
 )

@@ -39,8 +39,9 @@ def test_nothing_that_a_user_a_tool_or_a_file_says_advertises_a_skill(forgery):
         ("Base directory for this skill: C:\\s\\manual\n\nGo.",),
         ("<skill>\n<name>manual</name>\n<path>/p</path>\nGo.\n</skill>",),
         ('<skill_content name="By hand">\nGo.\nBase directory for this skill: /s/manual\n</skill_content>', "Now"),
+        ('<skill_content name="manual">\nBase directory for this skill: /s/skills\n</skill_content>Now',),
     ],
-    ids=["Claude Code", "forked", "Codex", "OpenCode"],
+    ids=["Claude Code", "forked", "Codex", "OpenCode", "a file with no folder"],
 )
 def test_a_skill_that_only_a_user_may_invoke_is_loaded_though_unlisted(invocation):
     assert states(claude(message("user", *invocation))) == {"manual": "absent loaded"}
@@ -57,6 +58,7 @@ def test_a_skill_that_only_a_user_may_invoke_is_loaded_though_unlisted(invocatio
             "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>12</command-args>\n",
             "/fix 12",
         ),
+        ('<skill_content name="a">\nSteps.\n</skill_content>Do it', "Do it"),
         ("Tool loaded. Why?", "Tool loaded. Why?"),
     ],
 )

@@ -1,4 +1,11 @@
+import pytest
+
+from promptlog.analysis.skill_history import stories
 from promptlog.analysis.statements import sections_of
+from promptlog.errors import CannotTell
+from tests.support.layouts import tools
+from tests.support.reading import timeline_of
+from tests.support.traffic import Agent
 
 SYSTEM = """You are a personal assistant running inside OpenClaw.
 ## Skills
@@ -47,3 +54,29 @@ def test_the_system_prompt_is_cut_into_skills_files_and_context():
 
 def test_another_agents_headings_are_not_files():
     assert not [s for s in sections_of(SYSTEM.replace("OpenClaw", "an editor")) if s.kind == "file"]
+
+
+def test_deferred_tools_and_those_that_it_only_counts(log):
+    listed = (
+        "running inside OpenClaw\nAvailable deferred-schema tools:\n- web_fetch (core): Fetch.\n- cron\n\nPolicy-x.\n"
+    )
+    for ending in ("Use tool_search.", "3 additional tools omitted."):
+        Agent(log, system=[listed + ending]).user("Hi").send()
+    whole, cut = (request.prompt for request in timeline_of(log).requests)
+    assert tools(whole, "web_fetch", "cron", "other") + tools(cut, "cron") == [
+        "present",
+        "present",
+        "absent",
+        "present",
+    ]
+    with pytest.raises(CannotTell):
+        tools(cut, "other")
+
+
+def test_a_skill_that_was_read_stays_loaded_once_it_is_no_longer_listed(log):
+    agent = Agent(log, system=[SYSTEM]).user("Hi").call("read", "Steps.", path="skills/r&d/SKILL.md").send()
+    agent.system = [SYSTEM.replace("r&amp;d", "other")]
+    agent.send()
+    timeline = timeline_of(log)
+    [story] = stories(timeline, timeline.last(), asked=["r&d"])
+    assert (story.skill.state, story.skill.load, story.lost_at) == ("absent", "loaded", None)

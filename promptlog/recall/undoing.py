@@ -1,0 +1,41 @@
+"""Which of OpenCode's prompts the user took back. The log shows it only by a later request that leaves them out."""
+
+from collections.abc import Sequence
+
+from promptlog.analysis.agents import SUMMARY_OPENINGS
+from promptlog.analysis.agents.opencode import prompt_id
+from promptlog.model import Message
+from promptlog.protocols.shapes import obj, string
+
+
+def own_id(message: Message) -> str:
+    return string(obj(message.raw).get("id"))
+
+
+class Prompts:
+    """Those that stand, with the summaries among them. Feed it the requests of the agent's loop, in order."""
+
+    def __init__(self) -> None:
+        self._standing: dict[str, bool] = {}
+        """By id, whether each is a prompt."""
+
+    def first_undone(self, messages: Sequence[Message]) -> str:
+        """The id of the earliest prompt that this history takes back, or ""."""
+        new: dict[str, bool] = {}
+        kept: str | None = None
+        for message in reversed(messages):
+            is_summary = any(part.kind != "result" and part.text.startswith(SUMMARY_OPENINGS) for part in message.parts)
+            if is_summary or prompt_id(message):
+                if (name := own_id(message)) in self._standing and name:
+                    kept = name
+                    break
+                new[name] = not is_summary
+            if is_summary:  # A new one stands for all that came before.
+                kept = next(reversed(self._standing), None)
+                break
+        first = ""
+        while (kept or new) and self._standing and next(reversed(self._standing)) != kept:
+            name, is_prompt = self._standing.popitem()
+            first = name if is_prompt else first
+        self._standing.update((name, is_prompt) for name, is_prompt in reversed(new.items()) if name)
+        return first
