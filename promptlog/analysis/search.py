@@ -120,9 +120,11 @@ class Search:
                 definition = tool.raw if tool.schema is None else tool.schema
                 spot = _Spot(request, view, Place("tools", index), f"tool {tool.name}", (hash(tool.name),))
                 yield from self._hits(spot, [tool.description, tool.name, *strings_in(definition)], string(definition))
-        if self._is_new(params := encode(prompt.params)):
-            spot = _Spot(request, view, Place("params"), "params", (1,))
-            yield from self._hits(spot, list(strings_in(prompt.params)), params)
+        # Each by itself: one that differs every time must not make its neighbours new.
+        for key, value in prompt.params.items() if self._is_new(encode(prompt.params)) else ():
+            if self._is_new(spelled := encode({key: value})[1:-1]):
+                spot = _Spot(request, view, Place("params"), "params", (1,))
+                yield from self._hits(spot, list(strings_in(value)), spelled)
         known = common_start(previous.messages, prompt.messages)
         for index, message in enumerate(prompt.messages[known:], known):
             for number, part in enumerate(message.parts if self._is_new(message) else ()):

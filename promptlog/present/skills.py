@@ -67,7 +67,7 @@ def evidence(story: SkillStory) -> list[tuple[str, Place | None]]:
     if story.doubtful:
         text = f"a tool's result in {story.doubtful} ends in a list with it; the log cannot show who wrote that"
         lines.append((text, story.doubtful))
-    elif skill.state == "absent" and skill.loaded:
+    elif skill.state == "absent" and skill.loaded and not story.was:
         lines.append((_UNLISTED, None))
     elif skill.state == "absent" and _UNKNOWN.search(skill.load_error) and not story.near_misses:
         lines.append((_NOT_FOUND, None))

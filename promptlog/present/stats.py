@@ -46,7 +46,9 @@ def _name(group: Group, by: str, timeline: Timeline) -> str:
         return one_line(group.key, 400) or "(none)"
     helpers = len(group.sessions - {group.key})
     title = one_line(timeline.sessions[group.key].title, 40)
-    return f"{one_line(group.key[-8:])}  {title}" + (f" (+{units.plural(helpers, 'subagent')})" if helpers else "")
+    return f"{'…' * (len(group.key) > 8)}{one_line(group.key[-8:])}  {title}" + (
+        f" (+{units.plural(helpers, 'subagent')})" if helpers else ""
+    )
 
 
 def _cells(group: Group) -> list[str]:

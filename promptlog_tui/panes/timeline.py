@@ -157,5 +157,6 @@ class RequestList(Rows):
             self.has_shown_a_miss |= missed
             size = size_of(request)
             digests[request] = _Digest(records, size, explanation.summary, missed, status_of(request), request.error)
-            self._peak = max(self._peak, size.tokens if size else 0)
+        # Anew, since a response replaces an estimate.
+        self._peak = max((digest.size.tokens for digest in list(digests.values()) if digest.size), default=0) or 1
         self.call_later(self.refresh)

@@ -8,6 +8,10 @@ from collections.abc import Iterator
 from promptlog_tui.render.outline import TITLE, Outline
 from promptlog_tui.render.wrap import STRIDE, showable
 
+_ESCAPE = re.compile(r"\\[nrt]|&(?:lt|gt|amp);")
+_WORD = re.compile(r"\w+")
+_GAP = rf"(?:{_ESCAPE.pattern}|\W)*+"
+
 Spot = tuple[int, int]
 """A fold, and an offset in its body or TITLE."""
 
@@ -15,6 +19,13 @@ Spot = tuple[int, int]
 def literal(text: str) -> re.Pattern[str] | None:
     """Case counts only if `text` has a capital."""
     return re.compile(re.escape(showable(text)), re.IGNORECASE if text.islower() else 0) if text else None
+
+
+def in_context(before: str, rest: str) -> re.Pattern[str] | None:
+    """Finds a hit by the words around it, however the pane spaces and escapes them. Group 1 marks its start."""
+    earlier, later = ([*map(re.escape, _WORD.findall(_ESCAPE.sub(" ", text)))] for text in (before, rest))
+    opening = "".join(word + _GAP for word in earlier)
+    return re.compile(f"{opening}(){_GAP.join(later)}") if later else None
 
 
 class Matches:

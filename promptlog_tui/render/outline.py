@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from promptlog.model import Place
@@ -14,6 +14,7 @@ from promptlog_tui.render.wrap import showable, wrap
 
 TITLE = -1
 _SHORTEST_EXCERPT = 3
+_LONGEST_CONTEXT = 500
 
 
 class Row(NamedTuple):
@@ -125,8 +126,8 @@ class Outline:
         marks += found_in(pattern, text, row.start, row.end)
         return [(" " * self._indent(fold), ""), *marked([(text[row.start : row.end], fold.tone)], marks)]
 
-    def locate(self, place: Place, pattern: re.Pattern[str] | None = None) -> tuple[int, int] | None:
-        """The fold and offset that show `place`; with a pattern, its match that is nearest after it."""
+    def locate(self, place: Place, *patterns: re.Pattern[str] | None) -> tuple[int, int] | None:
+        """The fold and offset that show `place`, or the nearest match after it of the first pattern that has one."""
         item = (place.section, place.index)
         same = [(i, f.place) for i, f in enumerate(self.folds) if f.place and (f.place.section, f.place.index) == item]
         before = [(i, at) for i, at in same if (at.part, at.offset) <= (place.part, place.offset)] or same[:1]
@@ -135,9 +136,11 @@ class Outline:
         nearest = [index for index, at in before if at == before[-1][1]]
         offset = max(0, place.offset - before[-1][1].offset)
         offset = len(showable(self.folds[nearest[0]].text[:offset]))
-        for index in nearest if pattern else ():
-            if pattern and (match := pattern.search(self.text(index), offset) or pattern.search(self.text(index))):
-                return index, match.start()
+        for pattern, index in product(filter(None, patterns), nearest):
+            text = self.text(index)
+            found = pattern.finditer(text, max(0, offset - _LONGEST_CONTEXT))
+            if match := next((m for m in found if m.start(pattern.groups) >= offset), None) or pattern.search(text):
+                return index, match.start(pattern.groups)
         return nearest[0], offset or TITLE
 
     def plain(self, indexes: range) -> str:

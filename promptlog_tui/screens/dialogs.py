@@ -9,7 +9,7 @@ from promptlog.present.listing import label
 from promptlog.present.skills import skill_folds, verdict_folds
 from promptlog.sources.request import Request
 from promptlog_tui.panes.status import damage_folds
-from promptlog_tui.render.matches import literal
+from promptlog_tui.render.matches import in_context, literal
 from promptlog_tui.screens.frame import Frame
 from promptlog_tui.screens.report import Answer, Report
 
@@ -108,4 +108,5 @@ class Dialogs(Frame):
                 self.timeline.forget()
             self.browsing.clear_filters()
             self.detail.pattern = literal(hit.match.partition("\n")[0])
+            self.detail.hit = (hit.place, in_context(hit.before, hit.match + hit.after))
             self.select(hit.request, hit.place)

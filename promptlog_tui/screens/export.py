@@ -74,6 +74,7 @@ class ExportDialog(ModalScreen[Answer | None]):
 
     def action_export(self) -> None:
         timeline, request, path = self._timeline, self._request, self._path.value.strip()
+        destination = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser can raise
         scope, form = self._scope.cursor, list(FORMATS)[self._format.cursor]
 
         def run(progress: Progress) -> list[Fold]:
@@ -86,11 +87,12 @@ class ExportDialog(ModalScreen[Answer | None]):
                 done += count
                 progress(done / len(requests))
 
-            destination = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser can raise
             try:
                 return [paragraph(str(export(timeline, requests, form, destination, advance=advance)), "")]
             except PromptlogError as error:  # The browser has no such flag.
                 return [paragraph(str(error).removesuffix(", or replace it with --force"), "bad")]
 
-        if path:
+        if os.path.isfile(destination):  # noqa: PTH113 - Path.is_file can raise
+            self._path.border_subtitle = "that file exists; choose another name"
+        elif path:
             self.dismiss(run)

@@ -167,6 +167,7 @@ class Frame(Talking):
             elif tab:
                 self.detail.close([paragraph("Reading the log…")])
         elif tab or shown != self._shown:
+            self.keys.show(self.key_hints)  # A find's count was of the last page.
             self.detail.open(
                 self.browsing.explain(request), "Messages" if request.kind == TRANSCRIPT and not tab else tab, place
             )

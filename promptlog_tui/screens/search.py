@@ -16,6 +16,7 @@ from promptlog.analysis.patterns import Pattern
 from promptlog.analysis.search import Hit, Search
 from promptlog.errors import PromptlogError
 from promptlog.present import units
+from promptlog.sources.request import Request
 from promptlog_tui import keymap
 from promptlog_tui.browsing import Browsing
 from promptlog_tui.render.spans import Span, fit
@@ -41,7 +42,13 @@ class Searched:
     is_regex: bool = False
     hits: Sequence[Hit] = ()
     cursor: int = 0
+    through: Sequence[Request] = ()
+    """The first and the last request that the log had then."""
     state: Span = ("Case counts only if the query has a capital.", "dim")
+
+
+def _ends(requests: Sequence[Request]) -> list[Request]:
+    return [*requests[:1], *requests[-1:]]
 
 
 class HitList(Rows):
@@ -100,6 +107,8 @@ class SearchScreen(Screen[Hit | None]):
         yield from (self._input, self._state, self._hits, Bar("keys", _KEYS))
 
     def on_mount(self) -> None:
+        if self.searched.through and self.searched.through != _ends(self._browsing.timeline.requests):
+            self.searched.state = ("The log has changed since this search; enter searches again.", "warn")
         self._show()
         self.call_after_refresh(self._hits.put_cursor, self.searched.cursor)
 
@@ -134,6 +143,7 @@ class SearchScreen(Screen[Hit | None]):
     def _search(self) -> None:
         wait_until(lambda: self._browsing.scanned)
         worker, requests = get_current_worker(), list(self._browsing.timeline.requests)
+        self.searched.through = _ends(requests)
         query, batch, count, pace = self.searched.query, [], 0, Pace(first=0)
         try:
             search = Search(Pattern(query, is_regex=self.searched.is_regex, ignore_case=query.islower()))
@@ -148,7 +158,11 @@ class SearchScreen(Screen[Hit | None]):
                     )
                     batch = []
             skipped = f" {units.plural(len(search.unreadable), 'record')} could not be read." * bool(search.unreadable)
-            state = (f"{units.plural(count + len(batch), 'hit')}, each where it first appeared.{skipped}", "dim")
+            total = count + len(batch)
+            state = (
+                (f"{units.plural(total, 'hit')}, each where it first appeared." if total else "No hits.") + skipped,
+                "dim",
+            )
         except PromptlogError as error:
             state = (str(error), "bad")
         self.post_message(self.Found(worker, batch, state))

@@ -27,6 +27,7 @@ class Talking(Screen[None]):
     def ask(self, question: str, then: Callable[[str], None], **options: Any) -> None:
         from promptlog_tui.screens.ask import Ask
 
+        self.app.clear_notifications()  # They stand where the question does.
         self.app.push_screen(Ask(question, **options), lambda answer: then(answer) if answer else None)
 
     def copy(self, read: Read) -> None:

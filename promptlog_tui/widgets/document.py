@@ -43,6 +43,8 @@ class Document(LazyRows[Row]):
         self.position = Position()
         self.outline = Outline([], {})
         self.pattern: re.Pattern[str] | None = None
+        self.hit: tuple[Place, re.Pattern[str] | None] | None = None
+        """A search hit's place is in the decoded text, so it comes with a pattern that finds it as it is shown."""
         self._matches: Matches | None = None
         self._match: Spot | None = None
         self._placing = False
@@ -171,7 +173,8 @@ class Document(LazyRows[Row]):
             in_thread(self, lambda: collect(fresh), "find")
 
     def go_to(self, place: Place) -> None:
-        if found := self.outline.locate(place, self.pattern):
+        context = self.hit[1] if self.hit and self.hit[0] == place else None
+        if found := self.outline.locate(place, context, self.pattern):
             self._reveal(*found)
 
     def _reveal(self, index: int, offset: int, is_match: bool = False) -> None:

@@ -133,3 +133,11 @@ def test_a_call_is_found_by_the_id_that_an_error_names(log, run, protocol):
     Agent(log, protocol).user("Hi").call("read", "text", path="a").send().user("On").send()
     hits = json.loads(run("search", "call_1", "--json", "--log", log).stdout)
     assert [hit["where"] for hit in hits] == ["message 2: tool call", "message 3: tool result"]
+
+
+def test_a_parameter_is_found_once_though_its_neighbour_changes(log):
+    agent = Agent(log).user("Hi")
+    for number in range(3):
+        agent.params = {"diagnostics": {"previous": number}, "output_config": {"effort": "low"}}
+        agent.send()
+    assert len(list(Search(Pattern("effort")).through(timeline_of(log).requests))) == 1

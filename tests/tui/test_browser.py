@@ -168,7 +168,7 @@ def test_find_copy_and_save_in_a_diff(log, tmp_path, monkeypatch, run):
 
 def test_totals_keep_their_names_and_cost_at_80_columns():
     text = after_keys(DEMO_LOG, "t", size=NARROW)
-    assert "Fix cart rounding (+1 subagent)" in text and "cost" in text and "…" not in text.partition("Totals")[2][:900]
+    assert "…emo_cart  Fix cart rounding (+1 subagent)" in text and "cost" in text and "$0.0089" in text
 
 
 def test_a_live_log_through_its_whole_life(log):

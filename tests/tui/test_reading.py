@@ -70,8 +70,13 @@ def test_export_suggests_a_name_for_its_format(tmp_path, monkeypatch, downs, suf
 def test_export_replaces_nothing_and_names_no_flag(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a").write_text("Mine.")
-    text = after_keys(DEMO_LOG, "X", "a", "enter")
-    assert "exists;" in text and "--force" not in text and (tmp_path / "a").read_text() == "Mine."
+    assert "exists;" in after_keys(DEMO_LOG, "X", "a", "enter") and (tmp_path / "a").read_text() == "Mine."
+    after_keys(DEMO_LOG, "X", "a", "enter", "b", "enter")
+    assert (tmp_path / "ab").exists()
+    to_a_folder = ("X", "shift+tab", "down", "tab", "c", "enter")
+    after_keys(DEMO_LOG, *to_a_folder)
+    text = after_keys(DEMO_LOG, *to_a_folder)
+    assert "exists;" in text and "--force" not in text
 
 
 def test_a_request_with_one_view_keeps_it(log):
