@@ -9,7 +9,7 @@ from promptlog.analysis.statements import Statement, statements
 from promptlog.log.codec import decode_or_none
 from promptlog.model import Json, Place, Prompt
 
-_JSON_LINE = re.compile(r'\n((?:\{"|\[\{).*)')
+_JSON_LINE = re.compile(r'\n(\[?\{".*)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ def strings_in_json(text: str) -> Iterator[str]:
         values.append(value)
         return "\n" + " " * len(line[1])
 
-    rest = _JSON_LINE.sub(blanked, "\n" + text)[1:] if "\\" in text else ""
+    rest = _JSON_LINE.sub(blanked, "\n" + text)[1:] if "\\" in text and '{"' in text else ""
     return strings_in([rest, *values] if values else None)
 
 
