@@ -70,7 +70,7 @@ class PromptlogApp(OrderedKeys):
 def make_app(paths: Sequence[Path] = (), history: bool = False) -> PromptlogApp:
     """Without paths, it opens the configured log. Nothing is read until the app runs."""
     timeline = open_timeline(paths)
-    timeline.reader.pause = Pace.wait_for_keys
+    timeline.reader.pause = Pace.wait_for_a_lull
     if history:
         from promptlog.sources.uncaptured import Uncaptured
 

@@ -9,6 +9,8 @@ from textual.dom import DOMNode
 from textual.worker import Worker, get_current_worker
 
 _SECONDS_FOR_A_KEY = 0.05
+_SECONDS_BETWEEN_KEYS = 0.3
+_SECONDS_TO_NOTICE_A_KEY = 0.004
 _is_long = ContextVar("is_long", default=False)
 """Whether this work keeps a Pace. Other work is what the user is waiting for."""
 
@@ -41,7 +43,7 @@ def wait_until(condition: Callable[[], object]) -> None:
 
 
 class Pace:
-    _quiet_until = 0.0
+    _last_key = 0.0
 
     def __init__(self, first: float = 0.1) -> None:
         self._due = time.monotonic() + first
@@ -50,18 +52,26 @@ class Pace:
     @classmethod
     def give_way(cls) -> None:
         """Pause all long work while a key is answered. Each time that the screen's thread waits, it loses the GIL."""
-        cls._quiet_until = time.monotonic() + _SECONDS_FOR_A_KEY
+        cls._last_key = time.monotonic()
 
     @classmethod
-    def wait_for_keys(cls) -> None:
-        if _is_long.get() and (pause := cls._quiet_until - time.monotonic()) > 0:
-            time.sleep(pause)
+    def wait_for_a_lull(cls) -> None:
+        """Before a stage that will hold the GIL. A key that came during the last one has yet to be read."""
+        if _is_long.get():
+            time.sleep(_SECONDS_TO_NOTICE_A_KEY)
+            end = time.monotonic() + cls._left_of(_SECONDS_BETWEEN_KEYS)
+            wait_until(lambda: time.monotonic() >= end)
+            stop_if_cancelled()  # Else its successors would queue behind it, and use up Textual's few threads.
+
+    @classmethod
+    def _left_of(cls, seconds: float) -> float:
+        return max(0.0, cls._last_key + seconds - time.monotonic())
 
     def due(self) -> bool:
         """Whether it is time to report again. Ends the work if it was cancelled."""
         _is_long.set(True)
-        if self._reported:
-            self.wait_for_keys()
+        if self._reported and (pause := self._left_of(_SECONDS_FOR_A_KEY)):
+            time.sleep(pause)
         stop_if_cancelled()
         if due := time.monotonic() >= self._due:
             self._due, self._reported = time.monotonic() + 0.1, True

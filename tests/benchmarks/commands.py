@@ -54,7 +54,7 @@ def check(command, output, answers):
     if command.startswith("sessions"):
         assert {session["id"]: session["requests"] for session in json.loads(output)} == answers["requests"]
     elif command == "search NEEDLE --json":
-        assert [hit["sessionID"] for hit in json.loads(output)] == [answers["needleSession"]]
+        assert [hit["sessionID"] for hit in json.loads(output)] == list(filter(None, [answers["needleSession"]]))
     elif command == "skill handoff":
         assert b"advertised" in output
 
@@ -62,7 +62,7 @@ def check(command, output, answers):
 def main():
     log, options, answers = benchmark_log(__doc__)
     files = [f"{log}.1", str(log)]
-    values = {"NEEDLE": answers["needle"], "SESSION": answers["needleSession"]}
+    values = {"NEEDLE": answers["needle"], "SESSION": answers["needleSession"] or next(iter(answers["requests"]))}
     jq = shlex.join([JQ, "-c", "--arg", "needle", values["NEEDLE"], "--arg", "session", values["SESSION"]])
 
     def ours(command, runs=1 if options.no_peers else 3):

@@ -1,7 +1,7 @@
 """Keys that come faster than the screen, and work that ends after the user has moved on."""
 
+import asyncio
 import threading
-import time
 
 import pytest
 
@@ -114,8 +114,7 @@ def test_only_long_work_waits_for_a_key_inside_a_large_record(log, monkeypatch):
     agent.user("b" * 9000).send(records=("http",)).user("c" * 9000).send(records=("http",))
     pauses = []
     monkeypatch.setattr(prompts, "_ONE_AT_A_TIME", 8000)
-    monkeypatch.setattr(threads, "time", type("Clock", (), {"monotonic": time.monotonic, "sleep": pauses.append}))
-    monkeypatch.setattr(threads.Pace, "_quiet_until", float("inf"))
+    monkeypatch.setattr(threads, "wait_until", pauses.append)
 
     async def script(pilot):
         timeline, counts = pilot.app.browsing.timeline, []
@@ -132,6 +131,28 @@ def test_only_long_work_waits_for_a_key_inside_a_large_record(log, monkeypatch):
 
             await threads.in_thread(pilot.app, read).wait()
         assert counts == [0, 3, 0]
+
+    drive([log], script)
+
+
+def test_long_work_that_is_cancelled_while_it_waits_gives_its_thread_back(log, monkeypatch):
+    monkeypatch.setattr(threads, "_SECONDS_BETWEEN_KEYS", 3600)
+    waiting, ended = threading.Event(), threading.Event()
+
+    def work():
+        threads.Pace().due()
+        waiting.set()
+        try:
+            threads.Pace.wait_for_a_lull()
+        finally:
+            ended.set()
+
+    async def script(pilot):
+        await press(pilot, "j")
+        worker = threads.in_thread(pilot.app, work)
+        assert await asyncio.to_thread(waiting.wait, 20)
+        worker.cancel()
+        assert await asyncio.to_thread(ended.wait, 20)
 
     drive([log], script)
 
