@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 from promptlog.analysis.instructions import strings_in, strings_in_json
 from promptlog.analysis.patterns import Pattern
@@ -16,6 +15,7 @@ from promptlog.log.codec import encode, well_formed
 from promptlog.model import Part, Place, Prompt, View
 from promptlog.model.sequences import common_start, same_objects
 from promptlog.protocols.shapes import spelled_tools, string
+from promptlog.sources.recent import Recent
 from promptlog.sources.request import Request
 
 _CONTEXT = 60
@@ -71,7 +71,7 @@ class Search:
         self._given: dict[int, set[str]] = {}
         self._snippets: set[str] = set()
         self._with_hits: set[int] = set()
-        self._previous: WeakValueDictionary[tuple[str, View], Prompt] = WeakValueDictionary()
+        self._previous: Recent[tuple[str, View], Prompt] = Recent()
         self._barren = _BARREN
 
     def through(self, requests: Iterable[Request]) -> Iterator[Hit]:
@@ -110,7 +110,7 @@ class Search:
     def _prompt(self, request: Request, prompt: Prompt) -> Iterator[Hit]:
         view = prompt.view
         previous = self._previous.get((request.session_id, view)) or Prompt(view, prompt.protocol)
-        self._previous[request.session_id, view] = prompt
+        self._previous.put((request.session_id, view), prompt, request.size)
         for index, block in enumerate(prompt.system):
             if self._is_new(block):
                 for hit in self._hits(_Spot(request, view, Place("system", index), "", (0,)), [block.text]):

@@ -11,7 +11,7 @@ from promptlog.cli.options import json_option, log_options, read_logs, selection
 from promptlog.cli.output import Progress, notice, paint, print_json
 from promptlog.model import Json
 from promptlog.present import units
-from promptlog.present.safe import one_line
+from promptlog.present.safe import one_line, printable
 from promptlog.sources.request import Request
 from promptlog.sources.selection import Selection
 
@@ -76,7 +76,7 @@ def _json(hit: Hit) -> dict[str, Json]:
 
 
 def _line(hit: Hit) -> str:
-    snippet = paint(hit.before.lstrip(), "") + paint(hit.match.replace("\n", "↵"), "warn") + paint(hit.after, "")
+    snippet = printable(hit.before.lstrip()) + paint(hit.match.replace("\n", "↵"), "warn") + printable(hit.after)
     return f"{_origin(hit.request, hit.where, hit.view_note)}  {snippet}\n"
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from hashlib import blake2s
+from operator import attrgetter
 
 from promptlog import protocols
 from promptlog.errors import CannotTell, Unreadable
@@ -21,6 +22,7 @@ NOT_SENT = "a transcript from OpenCode's history, not what was sent"
 _NO_OUTCOME = Outcome(None, None, None, "", None)
 _NO_REPLY = Reply()
 _UPDATE_END = "</system-update>"
+_TEXT = attrgetter("text")
 _SHORTEST_REF = 4
 
 
@@ -160,7 +162,7 @@ class Request:
     def view(self, view: View) -> Prompt:
         """Exactly this view. Raises Unreadable if the log does not have it."""
         prompt = self._reader.read(self.record_of(view))
-        if self.assembled and _lookalikes(prompt):
+        if self.assembled and _UPDATE_END in "".join(map(_TEXT, prompt.messages)):
             # Nothing is wrapped yet in the assembled record, so whatever looks like an update there is a user's.
             assembled = prompt if view == "assembled" else self.optional("assembled")
             return replace(prompt, typed=_lookalikes(assembled)) if assembled else prompt
