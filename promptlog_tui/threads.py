@@ -10,7 +10,10 @@ from textual.worker import Worker, get_current_worker
 
 _SECONDS_FOR_A_KEY = 0.05
 _SECONDS_BETWEEN_KEYS = 0.3
-_SECONDS_TO_NOTICE_A_KEY = 0.004
+_SECONDS_TO_NOTICE_A_KEY = 0.002
+_BREATH, _BETWEEN_BREATHS = 0.0003, 0.004
+_began = ContextVar("began", default=0.0)
+"""When this thread's work did. Zero on the screen's own."""
 _is_long = ContextVar("is_long", default=False)
 """Whether this work keeps a Pace. Other work is what the user is waiting for."""
 
@@ -24,6 +27,7 @@ def in_thread(owner: DOMNode, work: Callable[[], None], group: str = "default") 
 
     def run() -> None:
         _is_long.set(False)  # Textual reuses its threads, and their context.
+        _began.set(time.monotonic())
         with suppress(_Cancelled):
             stop_if_cancelled()
             work()
@@ -48,6 +52,7 @@ class Pace:
     def __init__(self, first: float = 0.1) -> None:
         self._due = time.monotonic() + first
         self._reported = False
+        self._breath_due = 0.0
 
     @classmethod
     def give_way(cls) -> None:
@@ -57,11 +62,13 @@ class Pace:
     @classmethod
     def wait_for_a_lull(cls) -> None:
         """Before a stage that will hold the GIL. A key that came during the last one has yet to be read."""
-        if _is_long.get():
-            time.sleep(_SECONDS_TO_NOTICE_A_KEY)
-            end = time.monotonic() + cls._left_of(_SECONDS_BETWEEN_KEYS)
+        if not _began.get():
+            return
+        time.sleep(_SECONDS_TO_NOTICE_A_KEY)
+        if _is_long.get() or cls._last_key > _began.get():
+            end = time.monotonic() + cls._left_of(_SECONDS_BETWEEN_KEYS if _is_long.get() else _SECONDS_FOR_A_KEY)
             wait_until(lambda: time.monotonic() >= end)
-            stop_if_cancelled()  # Else its successors would queue behind it, and use up Textual's few threads.
+        stop_if_cancelled()  # Else its successors would queue behind it, and use up Textual's few threads.
 
     @classmethod
     def _left_of(cls, seconds: float) -> float:
@@ -72,6 +79,10 @@ class Pace:
         _is_long.set(True)
         if self._reported and (pause := self._left_of(_SECONDS_FOR_A_KEY)):
             time.sleep(pause)
+        elif time.monotonic() >= self._breath_due:
+            # A thread that reads often takes the GIL back before one that waits for it has woken, and starves that one.
+            time.sleep(_BREATH)
+            self._breath_due = time.monotonic() + _BETWEEN_BREATHS
         stop_if_cancelled()
         if due := time.monotonic() >= self._due:
             self._due, self._reported = time.monotonic() + 0.1, True

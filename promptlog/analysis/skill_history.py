@@ -78,7 +78,7 @@ def _continued(story: SkillStory, old: Skill, later: Request) -> SkillStory:
     return story
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=2**17)
 def _step_back(
     timeline: Timeline, later: Request, view: View | None, sent: bool
 ) -> tuple[Request, dict[str, Skill] | None] | None:
