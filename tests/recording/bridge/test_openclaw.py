@@ -1,7 +1,7 @@
 import pytest
 
 import promptlog
-from promptlog.analysis.statements import is_compacted
+from promptlog.analysis.statements import summary_of
 from tests.support.bridge import feed, message
 from tests.support.corpus import records_of
 
@@ -75,7 +75,7 @@ def test_a_run_that_gets_no_reply_is_a_failure(play, ending, error):
 
 def test_a_summary_marks_the_history_as_compacted(play):
     (request,) = play([asked({"role": "compactionSummary", "summary": "We chose Decimal."})])
-    assert is_compacted(request.prompt)
+    assert summary_of(request.prompt)
     assert "We chose Decimal." in request.prompt.messages[0].text
 
 

@@ -89,7 +89,7 @@ def test_each_model_call_reaches_the_log_and_the_daily_files(openclaw):
         sections = sections_of(system)
         files = {section.name: section.content for section in sections if section.kind == "file"}
         assert files == {str(openclaw.box.project / "AGENTS.md"): "# Shop\n\n## Rules\n- Money is Decimal."}
-        assert "Write a <note> & go." in [skill.description for section in sections for skill in section.skills]
+        assert "Write a <note> & go." in [skill.description for section in sections for skill in section.listed]
     (skill,) = json.loads(openclaw.promptlog("skill", "handoff", "--json").stdout)
     assert (skill["state"], skill["loaded"]) == ("advertised", True)
 
