@@ -67,7 +67,8 @@ def stories(
 def _still_at(old: Skill, then: Prompt, now: Prompt) -> Place | None:
     """Reading a file is known for a load only while a list names that file, but its text stays."""
     text = then.messages[old.load_place.index].parts[old.load_place.part].text if old.load_place else None
-    return next((place for place, _, part in now.parts() if part.kind == "result" and part.text == text), None)
+    results = ((place, part.text) for place, _, part in now.parts() if part.kind == "result")
+    return next((place for place, result in results if result and result == text), None)
 
 
 def _continued(story: SkillStory, old: Skill, later: Request) -> SkillStory:

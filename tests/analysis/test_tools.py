@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from promptlog.analysis.skills import listed_skills
 from promptlog.analysis.tools import tool_presence
 from promptlog.errors import CannotTell
 from tests.support import tool_server
@@ -87,6 +88,12 @@ def test_a_tool_that_a_partial_catalog_may_hide_cannot_be_told(agent, log):
     dropped = "The following tool namespaces are no longer available and must not be used: `big`."
     agent.add("assistant", "Yes").update(f"{CHANGED}\n\n{dropped}").user("Again").send()
     assert (states(log, "big.any"), changes(log)) == (["absent"], ["tool −big.*"])
+
+
+def test_a_catalog_in_another_layout_hides_no_skill(log):
+    later = instructions({"a": "A."}, {"/p/AGENTS.md": "## Our tools\n\n- ruff"})
+    Agent(log, system=[f"# Code Mode\n\nCall them in a script.\n\n{later}"]).user("Hi").send()
+    assert list(listed_skills(timeline_of(log).last().prompt)) == ["a"]
 
 
 def test_a_users_words_offer_no_tool(agent, log):

@@ -9,8 +9,10 @@ NAME = "Code Mode"
 
 _CHANGED = "The Code Mode tool catalog has changed."
 _LINES = r"(?:.+(?:\n(?=.)|$))"
+_INTRODUCTION = r"(?:(?!Skills provide|Instructions from: |<).*\n){0,80}?"
 _WHOLE = (
-    rf"# Code Mode\n\n(?s:.{{0,4000}}?)^## .*\n\n(?P<listing>{_LINES}*)|No Code Mode tools are currently available\..*"
+    rf"# Code Mode\n\n{_INTRODUCTION}## .*tools.*\n\n(?=- )(?P<listing>{_LINES}*)"
+    r"|No Code Mode tools are currently available\..*"
 )
 _OPENING = re.compile(
     rf"(?:{re.escape(_CHANGED)} This catalog supersedes .*\n\n)?(?:{_WHOLE})"
