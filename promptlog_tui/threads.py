@@ -9,6 +9,7 @@ from textual.dom import DOMNode
 from textual.worker import Worker, get_current_worker
 
 _SECONDS_FOR_A_KEY = 0.05
+_SECONDS_FOR_A_BOX = 0.1
 _SECONDS_BETWEEN_KEYS = 0.3
 _SECONDS_TO_NOTICE_A_KEY = 0.002
 _BREATH, _BETWEEN_BREATHS = 0.0003, 0.004
@@ -66,7 +67,7 @@ class Pace:
             return
         time.sleep(_SECONDS_TO_NOTICE_A_KEY)
         if _is_long.get() or cls._last_key > _began.get():
-            end = time.monotonic() + cls._left_of(_SECONDS_BETWEEN_KEYS if _is_long.get() else _SECONDS_FOR_A_KEY)
+            end = time.monotonic() + cls._left_of(_SECONDS_BETWEEN_KEYS if _is_long.get() else _SECONDS_FOR_A_BOX)
             wait_until(lambda: time.monotonic() >= end)
         stop_if_cancelled()  # Else its successors would queue behind it, and use up Textual's few threads.
 

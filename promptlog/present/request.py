@@ -1,5 +1,7 @@
 """A request's raw record and its response, as folds."""
 
+from collections.abc import Callable
+
 from promptlog.analysis.cost import Pricer
 from promptlog.log import codec
 from promptlog.log.records import Record
@@ -18,14 +20,19 @@ def raw_text(request: Request, view: View | None) -> str:
     return _text_of(record, record.load())
 
 
-def raw_folds(request: Request, view: View | None, exact: bool) -> list[Fold]:
+def raw_folds(request: Request, view: View | None, exact: bool, pause: Callable[[], None]) -> list[Fold]:
+    """`pause` is called between its stages, since each holds up every other thread."""
     record = _raw_record(request, view)
+    pause()
     fields, abridged = load_abridged(record)
+    pause()
     text = _text_of(record, fields)
     what = request.url if record is request.http else "the assembled record"
     size = units.size(record.size if abridged else len(codec.to_bytes(text)))
     caveats = [paragraph("The middle of each large image is left out here.", "warn")] * bool(exact and abridged)
+    pause()
     body = Fold("raw", body=text if exact else parts.pretty_text(text), syntax="json", place=Place("params"))
+    pause()
     return [line((what, "dim"), note=f"{size} · {'exact' if exact else 'pretty'}"), *caveats, body]
 
 

@@ -19,7 +19,7 @@ from promptlog.sources.stems import Stem
 
 _WORTH_A_STEM = range(3 * 2**10, LARGE)
 # Parsing takes several times a record's size, and two threads often want the same one.
-_ONE_AT_A_TIME = 2 * 2**20
+ONE_AT_A_TIME = 2 * 2**20
 
 
 class PromptReader:
@@ -36,7 +36,7 @@ class PromptReader:
         """Raises Unreadable."""
         if prompt := self._prompts.get(record):
             return prompt
-        with self._turn if record.size > _ONE_AT_A_TIME else nullcontext():
+        with self._turn if record.size > ONE_AT_A_TIME else nullcontext():
             return self._prompts.get(record) or self._read(record)
 
     def _read(self, record: Record) -> Prompt:
@@ -80,7 +80,7 @@ class PromptReader:
         return protocol, body, cut.messages
 
     def _parse(self, record: Record, raw: bytes) -> tuple[Protocol | None, Json]:
-        pause = self.pause if len(raw) > _ONE_AT_A_TIME else lambda: None
+        pause = self.pause if len(raw) > ONE_AT_A_TIME else lambda: None
         pause()
         fields = record.store.load(record, raw)
         pause()

@@ -12,6 +12,7 @@ from promptlog.analysis.explain import Explanation
 from promptlog.model import Place
 from promptlog.present.folds import Fold, paragraph
 from promptlog.present.safe import one_line
+from promptlog.sources.prompts import ONE_AT_A_TIME
 from promptlog_tui.panes.tabs import TABS, Options, Page, page_of, tab_folds
 from promptlog_tui.render.outline import Outline
 from promptlog_tui.threads import Pace, in_thread
@@ -46,6 +47,7 @@ class Detail(Document):
     def open(self, explanation: Explanation, tab: str | None = None, place: Place | None = None) -> None:
         self.explanation, self.tab, self._bound_for = explanation, tab or self.tab, place
         tab, exact, self._waiting = self.tab, self.exact, []
+        pause = Pace.wait_for_a_lull if explanation.request.size > ONE_AT_A_TIME else lambda: None
 
         def built(folds: list[Fold], complete: bool = False) -> Detail.Built:
             outline = Outline(folds, self._positions[tab].toggled, overview=tab == "System")
@@ -63,7 +65,7 @@ class Detail(Document):
                     self.call_later(self.set_timer, _PATIENCE, partial(self._show_if_none_yet, built(so_far())))
                 is_first = False
 
-            self.post_message(built(tab_folds(explanation, tab, Options(exact, meanwhile)), complete=True))
+            self.post_message(built(tab_folds(explanation, tab, Options(exact, meanwhile, pause)), complete=True))
 
         in_thread(self, build, "page")
         # The last request's text must not stand under this one's name for long.

@@ -32,6 +32,8 @@ class Options:
     exact: bool = False
     meanwhile: Callable[[Callable[[], list[Fold]]], None] = lambda _: None
     """Offered what a slow tab has so far. It may raise to stop the work."""
+    pause: Callable[[], None] = lambda: None
+    """Lets a key in between the stages of work on a large request."""
 
 
 def _skills(explanation: Explanation, options: Options) -> list[Fold]:
@@ -55,7 +57,7 @@ TABS: dict[str, Callable[[Explanation, Options], list[Fold]]] = {
     "System": lambda e, _: layout.system_folds(e.prompt, e.tokens_per_char),
     "Messages": lambda e, _: layout.message_folds(e.prompt, e.tokens_per_char, e.new_messages),
     "Tools": lambda e, _: layout.tool_folds(e.prompt, e.tokens_per_char, e.called),
-    "Raw": lambda e, options: raw_folds(e.request, e.view, options.exact),
+    "Raw": lambda e, options: raw_folds(e.request, e.view, options.exact, options.pause),
     "Skills": _skills,
     "Response": lambda e, _: response_folds(e.request, e.pricer),
     "Explain": _explain,

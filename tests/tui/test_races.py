@@ -113,7 +113,7 @@ def test_only_long_work_waits_for_a_key_inside_a_large_record(log, monkeypatch):
     agent = Agent(log, system=["Rule. " * 1000]).user("a").send(records=("http",))
     agent.user("b" * 9000).send(records=("http",)).user("c" * 9000).send(records=("http",))
     pauses = []
-    monkeypatch.setattr(prompts, "_ONE_AT_A_TIME", 8000)
+    monkeypatch.setattr(prompts, "ONE_AT_A_TIME", 8000)
     monkeypatch.setattr(threads, "wait_until", pauses.append)
 
     async def script(pilot):
@@ -210,3 +210,18 @@ def test_ctrl_c_quits():
     app = make_app([DEMO_LOG])
     app.run(headless=True, auto_pilot=type_it)
     assert app.return_code == 0
+
+
+def test_the_raw_pane_of_a_large_request_lets_keys_in_between_its_stages(log, monkeypatch):
+    Agent(log).user("Hi").send()
+    pauses = []
+    monkeypatch.setattr(threads.Pace, "wait_for_a_lull", lambda: pauses.append(1))
+
+    async def script(pilot):
+        await press(pilot, "4", "1")
+        assert not pauses
+        monkeypatch.setattr("promptlog_tui.panes.detail.ONE_AT_A_TIME", 0)
+        await press(pilot, "4")
+        assert len(pauses) == 4 and "api.anthropic.com" in screen_text(pilot.app)
+
+    drive([log], script)
