@@ -9,7 +9,7 @@ from promptlog.analysis.instructions import files_in_force
 from promptlog.analysis.listings import listings
 from promptlog.analysis.skills import listed_skills, may_load, skills_of
 from promptlog.analysis.statements import sections_of, statements_in, summary_of
-from promptlog.analysis.tools import comparable
+from promptlog.analysis.tools import offers
 from promptlog.log.codec import encode
 from promptlog.model import Block, Place, Prompt
 from promptlog.model.sequences import common_start
@@ -85,7 +85,7 @@ def _lists(diff: Diff) -> Iterator[Change]:
     had, has = ({key: skill.listed for key, skill in side.items() if skill.offered} for side in (before, after))
     yield from _listed("skill", had, has, {key: skill.place for key, skill in after.items()})
     earlier, later = listings(diff.a, "catalog"), listings(diff.b, "catalog")
-    yield from _listed("tool", *comparable(earlier, later), {key: tool.place for key, tool in later.items()})
+    yield from _listed("tool", *offers(earlier, later), {key: tool.place for key, tool in later.items()})
 
 
 def _listed(

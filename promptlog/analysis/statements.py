@@ -119,6 +119,10 @@ def sections_of(text: str) -> tuple[Section, ...]:
     return tuple(sections)
 
 
+def holds_summary(message: Message) -> bool:
+    return any(part.kind != "result" and part.text.startswith(SUMMARY_OPENINGS) for part in message.parts)
+
+
 def summary_of(prompt: Prompt) -> str:
     """The summary that the history opens with, if one stands for earlier messages."""
     texts = (part.text for message in prompt.messages[:24] if message.role != "tool" for part in message.parts)

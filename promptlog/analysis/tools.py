@@ -10,7 +10,7 @@ from promptlog.model import Place, Prompt, Tool
 Offer = dict[str, Listed | None]
 
 
-def comparable(a: dict[str, Listing], b: dict[str, Listing]) -> tuple[Offer, Offer]:
+def offers(a: dict[str, Listing], b: dict[str, Listing]) -> tuple[Offer, Offer]:
     """What each offers. A group that `b` lists only in part is one entry: a tool that it leaves out may remain."""
     in_part = {key for key, tool in b.items() if tool.offered and key.endswith(UNLISTED)}
 

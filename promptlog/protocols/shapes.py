@@ -47,6 +47,11 @@ def obj(value: Json) -> Object:
     return value if isinstance(value, dict) else {}
 
 
+def own_id(message: Message) -> str:
+    """The id that the agent gave it, or ""."""
+    return string(obj(message.raw).get("id"))
+
+
 def seq(value: Json) -> list[Json]:
     """A list as it is, nothing as an empty list, and anything else as a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]

@@ -17,9 +17,9 @@ from promptlog.analysis.words import own_words
 from promptlog.errors import PromptlogError
 from promptlog.log import codec
 from promptlog.model import Message, Part, Prompt
-from promptlog.protocols.shapes import string
+from promptlog.protocols.shapes import own_id, string
 from promptlog.recall.past import Entry, labelled, token_counts
-from promptlog.recall.undoing import Prompts, own_id
+from promptlog.recall.undoing import Prompts
 from promptlog.sources.request import Request
 
 _THREADS = 16
@@ -70,18 +70,8 @@ class Replay:
         # A request for a summary may leave the latest turns out.
         if undone := self._prompts.first_undone(messages) if request.kind == "context" else "":
             self._undo(undone)
-        for index, group in groupby(_advance(thread, messages, bool(undone)), lambda piece: piece.index):
-            pieces = list(group)
-            self._note_calls(pieces)
-            own: list[Part] = []
-            added: list[Part] = []
-            for piece in pieces:
-                (added if _is_added(piece, prompt) else own).append(self._linked(piece, messages))
-            if added:
-                entry = _entry(request, index, messages[index], tuple(added))
-                self.entries.append(replace(entry, id=entry.id + ".added" * bool(own), role="system"))
-            if own:
-                self.entries.append(_entry(request, index, messages[index], tuple(own)))
+        for _, group in groupby(_advance(thread, messages, bool(undone)), lambda piece: piece.index):
+            self._add_message(request, prompt, messages, list(group))
         if request.kind == "context":
             self._add_reply(request, thread)
 
@@ -97,6 +87,20 @@ class Replay:
         if len(self._threads) > _THREADS:
             del self._threads[next(iter(self._threads))]
         return self._latest
+
+    def _add_message(self, request: Request, prompt: Prompt, messages: Sequence[Message], pieces: list[_Piece]) -> None:
+        """What the agent added to a user's message is an entry of its own."""
+        self._note_calls(pieces)
+        index, message = pieces[0].index, pieces[0].message
+        own: list[Part] = []
+        added: list[Part] = []
+        for piece in pieces:
+            (added if _is_added(piece, prompt) else own).append(self._linked(piece, messages))
+        if added:
+            entry = _entry(request, index, message, tuple(added))
+            self.entries.append(replace(entry, id=entry.id + ".added" * bool(own), role="system"))
+        if own:
+            self.entries.append(_entry(request, index, message, tuple(own)))
 
     def _undo(self, first: str) -> None:
         start = next((at for at, entry in enumerate(self.entries) if entry.id == first), len(self.entries))

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
-from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.agents.opencode import prompt_id
+from promptlog.analysis.statements import holds_summary
 from promptlog.model import Message
-from promptlog.protocols.shapes import obj, string
-
-
-def own_id(message: Message) -> str:
-    return string(obj(message.raw).get("id"))
+from promptlog.protocols.shapes import own_id
 
 
 class Prompts:
@@ -24,7 +20,7 @@ class Prompts:
         new: dict[str, bool] = {}
         kept: str | None = None
         for message in reversed(messages):
-            is_summary = any(part.kind != "result" and part.text.startswith(SUMMARY_OPENINGS) for part in message.parts)
+            is_summary = holds_summary(message)
             if is_summary or prompt_id(message):
                 if (name := own_id(message)) in self._standing and name:
                     kept = name

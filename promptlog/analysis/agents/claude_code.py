@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from promptlog.analysis.agents.dialect import Dialect, Listed, Section, folder_of
+from promptlog.analysis.agents.dialect import BASE_DIRECTORY, Dialect, Listed, Section, folder_of
 from promptlog.analysis.agents.tiling import with_context
 from promptlog.model import Message
 
@@ -37,7 +37,6 @@ _DISCOVERED = "New skills discovered in "
 # The results of Read, whose every line is numbered, and of Write and Edit, which are Claude Code's own words.
 _OWN_RESULT = re.compile(r" *\d+[\t→]|File created successfully at: |The file .{1,1024} has been updated")
 _INVOKED = "The following skills were invoked"
-_BASE = "Base directory for this skill: "
 _COMMAND = re.compile(r"<command-name>/?(.+?)</command-name>")
 _MESSAGE = r"(?:<command-message>[^<]*</command-message>\s*)?"
 _TYPED_COMMAND = re.compile(
@@ -133,7 +132,11 @@ def _has_result(message: Message) -> bool:
 def _words(text: str) -> str:
     if text.startswith("<command-") and (command := _TYPED_COMMAND.fullmatch(text)):
         return f"{command[1]} {command[2] or ''}".rstrip()
-    return "" if text == "Tool loaded." or text.startswith((_BASE, "<local-command-")) or _is_reminder(text) else text
+    return (
+        ""
+        if text == "Tool loaded." or text.startswith((BASE_DIRECTORY, "<local-command-")) or _is_reminder(text)
+        else text
+    )
 
 
 def invoked(message: Message) -> Iterator[str]:
@@ -143,7 +146,7 @@ def invoked(message: Message) -> Iterator[str]:
         if part.kind == "result":
             kept = (part.text[start:end] for start, end, sure in _appended(part.text) if sure)
             yield from (name for text in kept if _INVOKED in text[:80] for name in _KEPT.findall(text))
-        elif part.text.startswith(_BASE) and not has_result:
+        elif part.text.startswith(BASE_DIRECTORY) and not has_result:
             # A skill that runs in a subagent of its own is that one's prompt, and only its folder is named.
             command = _COMMAND.search(message.parts[number - 1].text) if number else None
             yield command[1] if command else folder_of(part.text)

@@ -10,6 +10,7 @@ SectionKind = Literal["agent", "skills", "file", "catalog", "context"]
 UNLISTED = ".*"
 """Ends the name that stands for the tools of a group which a catalog counts but does not list."""
 ANY_GROUP = "*"
+BASE_DIRECTORY = "Base directory for this skill: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ class Section:
 
 def folder_of(skill_text: str) -> str:
     """The name of the folder that OpenCode and Claude Code state with a skill's text."""
-    path = skill_text.partition("Base directory for this skill: ")[2].partition("\n")[0]
+    path = skill_text.partition(BASE_DIRECTORY)[2].partition("\n")[0]
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from promptlog.analysis.agents import code_mode, xml_skills
 from promptlog.analysis.agents.dialect import Dialect, Listed, Section
 from promptlog.model import Message, Prompt
-from promptlog.protocols.shapes import obj, string
+from promptlog.protocols.shapes import obj, own_id
 
 _GUIDANCE = "Skills provide specialized instructions and workflows for specific tasks."
 _SUPERSEDES = "The available skills have changed. This list supersedes the previous available skills list."
@@ -189,14 +189,13 @@ def _nested(text: str) -> Iterator[Section]:
 
 def prompt_id(message: Message) -> str:
     """The id of an assembled message that a user sent. Only theirs always have metadata."""
-    fields = obj(message.raw)
-    known = message.role == "user" and isinstance(fields.get("metadata"), dict)
-    return name if known and (name := string(fields.get("id"))).startswith("msg_") else ""
+    known = message.role == "user" and isinstance(obj(message.raw).get("metadata"), dict)
+    return name if known and (name := own_id(message)).startswith("msg_") else ""
 
 
 def wrote(message: Message, prompt: Prompt) -> bool:
     """Whether it is OpenCode's own, in the user's role. A record in which no message has metadata does not show it."""
-    unmarked = string(obj(message.raw).get("id")).startswith("msg_") and not prompt_id(message)
+    unmarked = own_id(message).startswith("msg_") and not prompt_id(message)
     return unmarked and any(map(prompt_id, (*prompt.messages[:_SAMPLE], *prompt.messages[-_SAMPLE:])))
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from promptlog.analysis.agents import SUMMARY_OPENINGS
 from promptlog.analysis.cost import Cost
 from promptlog.analysis.redact import Redactor
+from promptlog.analysis.statements import holds_summary
 from promptlog.analysis.words import own_words
 from promptlog.errors import PromptlogError
 from promptlog.exports.markdown.project import Project
@@ -89,9 +89,7 @@ def _asked(prompt: Prompt) -> Asked | None:
             texts.append(text)
             place = place or string(obj(message.raw).get("id") or index)
         # Codex keeps the user's earlier prompts before its summary, without their answers.
-        if message.role == "assistant" or any(
-            p.kind != "result" and p.text.startswith(SUMMARY_OPENINGS) for p in message.parts
-        ):
+        if message.role == "assistant" or holds_summary(message):
             if texts:
                 break
             is_new = False
